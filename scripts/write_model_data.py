@@ -1,0 +1,11 @@
+"""Writes the cfgs and anchors in model_data/ from the architectures in the code."""
+
+from yolo3.files import MODEL_DATA
+from yolo3.network.architectures import ARCHITECTURES, COCO_ANCHORS, TINY_ANCHORS
+from yolo3.network.cfg import format_anchors, format_cfg
+
+if __name__ == "__main__":
+    for name, build in ARCHITECTURES.items():
+        (MODEL_DATA / f"{name}.cfg").write_text(format_cfg(build(80)))
+    for name, anchors in {"yolo_anchors": COCO_ANCHORS, "tiny_yolo_anchors": TINY_ANCHORS}.items():
+        (MODEL_DATA / f"{name}.txt").write_text(format_anchors(anchors) + "\n")

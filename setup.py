@@ -1,0 +1,5 @@
+"""The project's metadata is in pyproject.toml."""
+
+from setuptools import setup
+
+setup()

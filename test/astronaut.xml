@@ -1,0 +1,18 @@
+<annotation>
+  <filename>astronaut.jpg</filename>
+  <size>
+    <width>512</width>
+    <height>512</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>person</name>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>19</xmin>
+      <ymin>15</ymin>
+      <xmax>365</xmax>
+      <ymax>512</ymax>
+    </bndbox>
+  </object>
+</annotation>

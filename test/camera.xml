@@ -1,0 +1,18 @@
+<annotation>
+  <filename>camera.jpg</filename>
+  <size>
+    <width>512</width>
+    <height>512</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>person</name>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>1</xmin>
+      <ymin>64</ymin>
+      <xmax>333</xmax>
+      <ymax>512</ymax>
+    </bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,18 @@
+<annotation>
+  <filename>chelsea.jpg</filename>
+  <size>
+    <width>451</width>
+    <height>300</height>
+    <depth>3</depth>
+  </size>
+  <object>
+    <name>cat</name>
+    <difficult>0</difficult>
+    <bndbox>
+      <xmin>1</xmin>
+      <ymin>1</ymin>
+      <xmax>405</xmax>
+      <ymax>300</ymax>
+    </bndbox>
+  </object>
+</annotation>

@@ -1,0 +1,30 @@
+"""YOLOv3 in Keras 3: convert Darknet weights, detect objects, score the detections."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+__all__ = ["YOLO", "BoxTable", "Detections", "Evaluation", "Yolo3Error", "evaluate"]
+
+if TYPE_CHECKING:
+    from yolo3.detections import BoxTable, Detections
+    from yolo3.errors import Yolo3Error
+    from yolo3.inference.yolo import YOLO
+    from yolo3.metrics.evaluation import Evaluation
+    from yolo3.metrics.scoring import evaluate
+
+_HOMES = {
+    "YOLO": "inference.yolo",
+    "BoxTable": "detections",
+    "Detections": "detections",
+    "Evaluation": "metrics.evaluation",
+    "Yolo3Error": "errors",
+    "evaluate": "metrics.scoring",
+}
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that each command pays only for the libraries it needs.
+    if name not in _HOMES:
+        raise AttributeError(f"module 'yolo3' has no attribute {name!r}")
+    return getattr(import_module(f"yolo3.{_HOMES[name]}"), name)

@@ -1,0 +1,80 @@
+"""The command line. Each command's module has `add_arguments` and `run`, and imports its libraries only in `run`."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import NoReturn
+
+from yolo3 import __version__
+from yolo3.errors import Yolo3Error
+
+COMMANDS = {
+    "convert": "Turn a Darknet cfg and weights into a Keras model.",
+    "detect": "Find objects in images, and write the detections and drawn pictures.",
+    "evaluate": "Score detections against labels, and write a report.",
+    "thresholds": "Pick the confidence thresholds that meet a goal.",
+    "compare": "Tell whether one set of detections is really better than another.",
+    "labels": "Check labels, or convert them to another format.",
+    "app": "Try a model in the browser.",
+}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"error: {message}; see {self.prog} --help\n")
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
+        wipe = "\r\x1b[K" if sys.stderr.isatty() else ""  # a progress bar may be on this line
+        return f"{wipe}{level}{record.getMessage()}"
+
+
+def build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
+    parser = _Parser(prog="yolo3", description="YOLOv3 in Keras 3: convert, detect, evaluate.")
+    parser.add_argument("--version", action="version", version=f"yolo3 {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in argv[:1]:
+            module = import_module(f"yolo3.cli.{name}")
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = build_parser(argv)
+    arguments = parser.parse_args(argv)
+    if not arguments.command:
+        parser.print_help()
+        return 0
+
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that do the work
+    if hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's characters
+    log, handler = logging.getLogger("yolo3"), logging.StreamHandler()
+    handler.setFormatter(_Formatter())
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    try:
+        return arguments.run(arguments) or 0
+    except Yolo3Error as error:
+        log.error("%s", " ".join(str(error).splitlines()))
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+    except KeyboardInterrupt:
+        log.error("interrupted")
+        return 130
+    finally:
+        log.removeHandler(handler)
+        log.propagate = True
+    return 1

@@ -1,0 +1,36 @@
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from yolo3.cli.options import add_network_overrides, network_from
+from yolo3.errors import counted
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("cfg", type=Path, metavar="CFG")
+    parser.add_argument("weights", type=Path, metavar="WEIGHTS")
+    parser.add_argument("output", type=Path, metavar="OUT.keras|OUT.h5")
+    add_network_overrides(parser)
+    parser.add_argument("-w", "--weights-only", "--weights_only", action="store_true", help="an .h5 without the graph")
+    parser.add_argument(
+        "-p", "--plot-model", "--plot_model", action="store_true", help="also draw the layers as OUT.png"
+    )
+
+
+def run(arguments: Namespace) -> None:
+    from yolo3.network.keras_file import check_destination, save_keras
+
+    output: Path = arguments.output
+    check_destination(output)
+    network = network_from(arguments, arguments.weights)
+    if arguments.plot_model:
+        from yolo3.report.network_diagram import save_diagram
+
+        save_diagram(network, output.with_suffix(".png"))
+        print(f"Drew the layers in {output.with_suffix('.png')}")
+    model = save_keras(network, output, arguments.weights_only)
+    height, width = network.size
+    grids = ", ".join(f"{shape.width}x{shape.height}" for shape in network.head_shapes)
+    print(
+        f"Wrote {output}: {counted(network.class_count, 'class')}, {model.count_params():,} parameters,"
+        f" {width}x{height} {network.resize}, grids {grids}"
+    )

@@ -1,0 +1,133 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from yolo3.cli.options import add_scoring, scoring_keywords
+from yolo3.cli.printing import check_json_destination, percent, print_table, printable, write_json
+from yolo3.errors import counted, listed
+
+if TYPE_CHECKING:
+    from yolo3.metrics.curves import Counts
+    from yolo3.metrics.evaluation import Evaluation
+    from yolo3.metrics.explain import Verdict
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_scoring(parser)
+    group = parser.add_argument_group("output")
+    group.add_argument("--score", type=float, help="where TP, FP and FN are counted (default: the run's, else 0.3)")
+    group.add_argument("--thresholds", type=Path, metavar="FILE", help="count at the thresholds of this file")
+    group.add_argument("--explain", action="store_true", help="show how other tools' rules change the figure")
+    group.add_argument("--json", type=Path, metavar="FILE", help="write the figures at full precision")
+    group.add_argument(
+        "--output", type=Path, metavar="DIR", help="for the report (default: the run's report/, else output/)"
+    )
+    group.add_argument("--similar", type=Path, metavar="FILE", help="groups of similar classes, one group a line")
+    group.add_argument("--no-report", action="store_true", help="write no page, plots or CSV")
+    group.add_argument("--recall", action="store_true", help="with --no-report: still give the class-blind recall")
+    group.add_argument("-np", "--no-plot", action="store_true", help="leave the PNG plots out of the report")
+    group.add_argument("-na", "--no-animation", action="store_true", help="leave the pictures out of the report")
+    group.add_argument("-q", "--quiet", action="store_true", help="print the mAP alone")
+
+
+def run(arguments: Namespace) -> None:
+    from yolo3.metrics.scoring import evaluate
+
+    check_json_destination(arguments.json)
+    counted_at = {"score": arguments.score, "thresholds": arguments.thresholds}
+    result = evaluate(arguments.ground_truth, arguments.detections, **counted_at, **scoring_keywords(arguments))
+    with_proposals = arguments.recall or not arguments.no_report
+    content = result.as_dict(with_proposals)
+    if not arguments.quiet:
+        _print_details(result, with_proposals)
+    print(f"mAP = {percent(result.map, 2)}% ({result.measure})", flush=True)
+    if arguments.explain:
+        from yolo3.metrics.explain import explain
+
+        verdicts = explain(result.matches)
+        _print_verdicts(verdicts)
+        content["explain"] = {each.tool: {"map": each.map, "steps": dict(each.steps)} for each in verdicts}
+    for warning in result.warnings:
+        log.warning("%s", printable(warning))
+    if arguments.json:
+        write_json(arguments.json, content)
+    if not arguments.no_report:
+        from yolo3.metrics.similar_classes import read_groups
+        from yolo3.report.writing import write_report
+
+        similar = read_groups(arguments.similar, arguments.encoding) if arguments.similar else None
+        parts = {"plots": not arguments.no_plot, "pictures": not arguments.no_animation}
+        page = write_report(result, arguments.output, similar=similar, **parts)
+        if not arguments.quiet:
+            print(f"Report: {page}")
+
+
+def count_cells(counts: "Counts") -> list[str]:
+    return [
+        f"{counts.tp:,}",
+        f"{counts.fp:,}",
+        f"{counts.fn:,}",
+        *map(percent, (counts.precision, counts.recall, counts.f1)),
+    ]
+
+
+def _print_details(result: "Evaluation", with_proposals: bool) -> None:
+    from yolo3.metrics.coco_summary import FIGURE_NAMES
+
+    if result.run:
+        setup = result.run.detector
+        print(
+            f"Model: {setup.model} ({setup.size[1]}x{setup.size[0]}, {setup.resize}), {setup.engine}, {setup.precision}"
+        )
+    classes, total = result.classes, result.counts
+    print(
+        f"{counted(result.image_count, 'image')}, {counted(total.tp + total.fn, 'object')},"
+        f" {counted(len(result.matches.detections), 'detection')}\n"
+    )
+    # Each column that only some runs need: its title, its cell for a class, and its total.
+    optional = {
+        "AP at IoU": (result.coco, lambda each: percent(each.ap_at_iou, 2), percent(result.map_at_iou, 2)),
+        "IoU": (result.iou is None, lambda each: f"{each.iou:g}", ""),
+        "Score": (result.threshold is None, lambda each: f"{each.threshold:g}", ""),
+    }
+    extra = {title: column for title, (shown, *column) in optional.items() if shown}
+    rows = [
+        [
+            *(name, f"{each.objects:,}", percent(each.ap, 2), *(cell(each) for cell, _ in extra.values())),
+            *(*count_cells(each.counts), percent(each.log_average_miss_rate)),
+        ]
+        for name, each in classes.items()
+    ]
+    miss_rate = sum(each.log_average_miss_rate for each in classes.values()) / len(classes)
+    print_table(
+        ["Class", "Objects", "AP", *extra, "TP", "FP", "FN", "Precision", "Recall", "F1", "LAMR"],
+        rows,
+        [
+            *("all", f"{total.tp + total.fn:,}", percent(result.map, 2), *(cell for _, cell in extra.values())),
+            *(*count_cells(total), percent(miss_rate)),
+        ],
+    )
+    score = "each class's score" if result.threshold is None else f"a score of {result.threshold:g}"
+    iou = "each class's IoU" if result.iou is None else f"IoU {result.iou:g}"
+    print(f"TP to F1 are at {score} and {iou}. LAMR is the log-average miss rate.\n")
+
+    if left_out := result.classes_without_objects:
+        print(f"Left out, having no labelled object: {printable(listed(left_out, 100))}\n")
+    if result.coco:
+        print_table(["", *FIGURE_NAMES], [["COCO", *("-" if value < 0 else percent(value) for value in result.coco)]])
+        print()
+    if with_proposals:
+        per_image, best_iou, recall = result.proposals
+        print(f"Class-blind: {per_image:.1f} proposals per image, mean best IoU {best_iou:.1%}, recall {recall:.1%}")
+
+
+def _print_verdicts(verdicts: "list[Verdict]") -> None:
+    rows = []
+    for verdict in verdicts:
+        rows.append([verdict.tool, percent(verdict.map, 2), ""])
+        rows += [[f"    {rule}", "", f"{100 * change:+.2f}"] for rule, change in verdict.steps]
+    print()
+    print_table(["The same detections at IoU 0.5, and the rules that differ from the first", "mAP", "Change"], rows)

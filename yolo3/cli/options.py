@@ -1,0 +1,110 @@
+"""The options that several commands share, and what they turn into."""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from yolo3.errors import Yolo3Error
+
+if TYPE_CHECKING:
+    from yolo3.inference.yolo import YOLO
+    from yolo3.network.description import Network
+
+LABEL_FORMATS = ("voc", "coco", "yolo", "txt", "keras")
+
+
+def input_size(text: str) -> tuple[int, int]:
+    """'416' or '640x384', as (height, width)."""
+    width, _, height = text.lower().partition("x")
+    return int(height or width), int(width)
+
+
+def add_encoding(parser: Any) -> None:
+    parser.add_argument(
+        "--encoding", default="utf-8", metavar="NAME", help="of text files, such as gbk (default: utf-8)"
+    )
+
+
+def add_network_overrides(parser: Any) -> None:
+    parser.add_argument("--classes", type=Path, metavar="FILE", help="class names, one a line")
+    parser.add_argument("--anchors", type=Path, metavar="FILE", help="anchors as width,height pairs")
+    parser.add_argument("--size", type=input_size, metavar="N", help="input size, N or WxH (default: the model's)")
+    parser.add_argument("--resize", choices=("letterbox", "stretch"), help="default: the model's")
+    add_encoding(parser)
+
+
+def add_model(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    group.add_argument(
+        "--model",
+        metavar="NAME|FILE",
+        help="yolov3, yolov3-tiny, yolov3-spp, yolov4-tiny, or a .keras, .h5 or .weights file"
+        " (default: model_data/yolo.keras or yolo.h5 if there is one, else yolov3)",
+    )
+    group.add_argument("--cfg", type=Path, metavar="FILE", help="the Darknet cfg of a .weights file")
+    add_network_overrides(group)
+    group.add_argument("--engine", choices=("auto", "keras", "openvino"), default="auto", help="auto: keras on a GPU")
+    group.add_argument(
+        "--precision", choices=("auto", "float32"), default="auto", help="auto: bfloat16 where it is fast"
+    )
+    group.add_argument(
+        "--score", type=float, default=0.3, help="the lowest score that is drawn and counted (default: 0.3)"
+    )
+    group.add_argument("--iou", type=float, default=0.45, help="suppress boxes that overlap more (default: 0.45)")
+
+
+def network_from(arguments: Namespace, model: Path | str | None) -> "Network":
+    from yolo3.network.loading import load_network
+
+    overrides = {name: getattr(arguments, name) for name in ("cfg", "classes", "anchors", "size", "resize", "encoding")}
+    return load_network(model, **overrides)
+
+
+def yolo_from(arguments: Namespace, **more: Any) -> "YOLO":
+    from yolo3.inference.yolo import YOLO
+
+    settings = {name: getattr(arguments, name) for name in ("score", "iou", "engine", "precision")}
+    return YOLO(network_from(arguments, arguments.model), **settings, **more)
+
+
+def add_label_reading(parser: Any) -> None:
+    parser.add_argument("--images", type=Path, metavar="DIR", help="the pictures (default: found near the labels)")
+    parser.add_argument("--classes", type=Path, metavar="FILE", help="names for classes that are given as numbers")
+    parser.add_argument("--box-format", choices=("xyxy", "xywh"), default="xyxy", help="of txt files (default: xyxy)")
+    add_encoding(parser)
+
+
+def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:
+    group = parser.add_argument_group("input")
+    group.add_argument("--ground-truth", type=Path, metavar="PATH", help="the labels (default: near the run's images)")
+    if with_detections:
+        group.add_argument("--detections", type=Path, metavar="PATH", help="default: result/, else Cartucho's input/")
+    group.add_argument("--split", type=Path, metavar="FILE", help="score only these images; or a VOC split's name")
+    add_label_reading(group)
+    group.add_argument("--ground-truth-format", choices=LABEL_FORMATS, help="where the files are ambiguous")
+    group.add_argument("--detections-format", choices=("txt", "coco", "yolo", "comp4"), help="likewise")
+
+    group = parser.add_argument_group("rules")
+    group.add_argument("--protocol", choices=("voc", "voc07", "coco"), help="default: coco for COCO labels, else voc")
+    group.add_argument("--iou", type=float, default=0.5, help="the overlap that a hit needs (default: 0.5)")
+    group.add_argument("--set-class-iou", nargs="+", default=[], metavar="CLASS IOU", help="another IoU for a class")
+    group.add_argument("-i", "--ignore", nargs="+", default=[], metavar="CLASS", help="classes to leave out")
+    group.add_argument(
+        "--max-detections",
+        type=int,
+        default=100,
+        metavar="N",
+        help="COCO's cap for each image and class (default: 100)",
+    )
+
+
+def scoring_keywords(arguments: Namespace) -> dict[str, Any]:
+    """The keywords of `evaluate` that `add_scoring`'s options stand for."""
+    names, values = arguments.set_class_iou[::2], arguments.set_class_iou[1::2]
+    try:
+        class_iou = dict(zip(names, map(float, values), strict=True))
+    except ValueError as error:
+        raise Yolo3Error("--set-class-iou takes pairs of a class and an IoU, such as: person 0.7 dog 0.6") from error
+    direct = ("protocol", "iou", "ignore", "max_detections", "images", "classes", "split", "box_format", "encoding")
+    forced = ("ground_truth_format", "detections_format")
+    return {name: getattr(arguments, name) for name in (*direct, *forced)} | {"class_iou": class_iou}

@@ -1,0 +1,45 @@
+"""Tables for the terminal, and JSON for programs."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from unicodedata import east_asian_width
+
+from yolo3.files import refuse_to_overwrite, write_atomically
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], total: Sequence[str] | None = None) -> None:
+    """The first column is set left and the others right."""
+    lines = [[printable(cell) for cell in row] for row in (header, *rows, *([total] if total else []))]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    text = []
+    for line in lines:
+        gaps = [" " * (width - _width(cell)) for width, cell in zip(widths, line, strict=True)]
+        cells = [line[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], line[1:], strict=True))]
+        text.append("  ".join(cells).rstrip())
+    rule = "-" * (sum(widths) + 2 * len(widths) - 2)
+    print(text[0], rule, *text[1 : len(rows) + 1], *([rule, text[-1]] if total else []), sep="\n")
+
+
+def printable(text: str) -> str:
+    """A name from a file must not steer the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]
+
+
+def _width(text: str) -> int:
+    return len(text) if text.isascii() else sum(2 if east_asian_width(each) in "WF" else 1 for each in text)
+
+
+def percent(fraction: float, decimals: int = 1) -> str:
+    return f"{100 * fraction:.{decimals}f}"
+
+
+def check_json_destination(path: Path | None) -> None:
+    if path:
+        refuse_to_overwrite(path, lambda existing: existing.read_bytes().startswith(b'{\n  "format": "yolo3 '))
+
+
+def write_json(path: Path, content: dict[str, Any]) -> None:
+    """`content` starts with its "format", by which the file is known as ours."""
+    write_atomically(path, json.dumps(content, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")

@@ -1,0 +1,117 @@
+"""Finds the faults in a set of labels that would spoil training or scoring."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from difflib import SequenceMatcher
+from itertools import combinations
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from yolo3.boxes import Doubles, Flags, Grouped, overlapping_pairs, to_voc_pixels
+from yolo3.datasets.ground_truth import Labels
+from yolo3.datasets.image_names import in_pixels, locate_images
+from yolo3.detections import BoxTable
+from yolo3.errors import Yolo3Error, counted
+from yolo3.images import read_size
+from yolo3.names import loose_name
+
+_DUPLICATE_IOU = 0.95
+_SIMILAR_SPELLING = 0.85
+_IN_VOC_PIXELS = ("voc", "txt", "keras")
+
+
+class Problem(NamedTuple):
+    kind: str
+    where: str
+    detail: str
+
+
+def check_labels(labels: Labels) -> list[Problem]:
+    table = labels.table
+    sizes = np.zeros((len(table.images), 2)) if table.image_sizes is None else table.image_sizes.copy()
+    problems = list(_check_images(table, labels.image_folder, sizes)) if labels.image_folder else []
+    return [*problems, *_check_boxes(table, sizes), *_check_class_names(table)]
+
+
+def _check_images(table: BoxTable, folder: Path, sizes: Doubles) -> Iterator[Problem]:
+    """Also replaces `sizes` with the files' own."""
+    for image, path in enumerate(locate_images(table, folder)):
+        name = table.images[image]
+        if path is None:
+            yield Problem("missing image", name, f"no such picture in {folder}")
+            continue
+        try:
+            width, height, sideways = read_size(path)
+        except Yolo3Error as error:
+            yield Problem("unreadable image", name, str(error))
+            continue
+        stated = tuple(sizes[image].tolist())
+        if table.image_sizes is not None and stated != (width, height):
+            mismatch = f"the labels say {stated[0]:g}x{stated[1]:g}, the picture is {width}x{height}"
+            if sideways and stated == (height, width):
+                yield Problem("EXIF rotation", name, f"{mismatch} when upright; see detect --ignore-exif")
+                continue
+            yield Problem("wrong size", name, mismatch)
+        sizes[image] = width, height
+
+
+def _check_boxes(table: BoxTable, sizes: Doubles) -> Iterator[Problem]:
+    written = to_voc_pixels(table.boxes) if table.format in _IN_VOC_PIXELS else table.boxes
+    # VOC's rule makes xmin = xmax one pixel wide, but such a box comes from a stray click.
+    extent = (written[:, 2:] - written[:, :2]).min(axis=1)
+    if table.normalised:  # without the picture, a thousandth of it stands in for a pixel
+        sizes = np.where(sizes > 0, sizes, 1000)
+        table = in_pixels(table, sizes)
+    limits = np.where(sizes > 0, sizes, np.inf)[table.image_ids]
+    slack = 1 + 1e-6  # many tools count VOC's pixels from 0
+    outside = (table.boxes[:, :2] < -slack).any(axis=1) | (table.boxes[:, 2:] > limits + slack).any(axis=1)
+
+    boxes = Grouped(table.boxes, table.image_ids * len(table.class_names) + table.class_ids)
+    pairs = overlapping_pairs(boxes, boxes, _DUPLICATE_IOU)
+    repeated = np.isin(np.arange(len(table)), pairs.second[pairs.first < pairs.second])
+    faults: dict[str, Flags] = {
+        "empty box": extent == 0,
+        "inverted box": extent < 0,
+        "box outside the image": outside,
+        "duplicate box": repeated,
+    }
+    for kind, flags in faults.items():
+        for row in np.flatnonzero(flags):
+            corners = " ".join(f"{value:g}" for value in written[row])
+            yield Problem(
+                kind, table.images[table.image_ids[row]], f"{table.class_names[table.class_ids[row]]} {corners}"
+            )
+
+
+def _check_class_names(table: BoxTable) -> Iterator[Problem]:
+    counts = np.bincount(table.class_ids, minlength=len(table.class_names))
+    spellings = [loose_name(name).replace(" ", "").replace("-", "") for name in table.class_names]
+    for a, b in combinations(range(len(spellings)), 2):
+        if _nearly_equal(spellings[a], spellings[b]):
+            where = f"{table.class_names[a]!r} and {table.class_names[b]!r}"
+            yield Problem("near-duplicate class names", where, f"{counts[a]:,} and {counted(counts[b], 'object')}")
+
+
+def _nearly_equal(a: str, b: str) -> bool:
+    if a == b or (a.removesuffix("s") == b.removesuffix("s") and min(len(a), len(b)) > 2):
+        return True
+    if abs(len(a) - len(b)) > 1 or [c for c in a if c.isdigit()] != [c for c in b if c.isdigit()]:
+        return False
+    swapped = len(a) > 3 and sorted(a) == sorted(b) and sum(x != y for x, y in zip(a, b, strict=True)) == 2
+    return swapped or (len(set(a) ^ set(b)) <= 2 and SequenceMatcher(None, a, b).ratio() > _SIMILAR_SPELLING)
+
+
+def check_splits(splits: Mapping[str, Labels]) -> list[Problem]:
+    """Images that are in two splits, under one name or as copies of one file."""
+    holders: dict[object, dict[str, str]] = defaultdict(dict)
+    for split, labels in splits.items():
+        for name, path in zip(labels.table.images, locate_images(labels.table, labels.image_folder), strict=True):
+            holders[hashlib.sha256(path.read_bytes()).digest() if path else name].setdefault(split, name)
+    return [
+        Problem("image in two splits", next(iter(names.values())), ", ".join(f"{n} in {s}" for s, n in names.items()))
+        for names in holders.values()
+        if len(names) > 1
+    ]

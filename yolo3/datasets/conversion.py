@@ -1,0 +1,110 @@
+"""Writes labels in another format, and says what that format cannot hold."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from yolo3.datasets import box_txt, coco, keras_lines, voc, yolo_txt
+from yolo3.datasets.ground_truth import Labels
+from yolo3.datasets.image_names import labels_in_pixels, locate_images, with_image_sizes
+from yolo3.datasets.reading import is_numbered, name_classes
+from yolo3.detections import BoxTable
+from yolo3.errors import Yolo3Error, counted, listed
+from yolo3.names import pair_classes, txt_name
+from yolo3.output_folder import OutputFolder
+
+_SINGLE_FILES = {"coco": "instances.json", "keras": "annotations.txt"}
+_NEVER_READ = {"voc": "pose, truncation and <part> boxes", "coco": "segmentation masks, keypoints and licences"}
+
+
+def convert_labels(labels: Labels, target: str, output: Path, class_order: Sequence[str] | None = None) -> list[str]:
+    """Write the labels into the folder `output`, or for COCO and keras-yolo3 into a file of that name.
+
+    Returns a sentence for each kind of thing that was lost.
+    """
+    table = labels.table
+    if class_order:
+        table = _in_class_order(table, class_order)
+    elif is_numbered(table) and table.format in ("yolo", "keras"):  # keep the numbers, gaps and all
+        table = name_classes(table, [str(number) for number in range(int(table.class_names[-1]) + 1)], output)
+    if target != "yolo":
+        table = labels_in_pixels(table, labels.image_folder, "turning fractions into pixels")
+    if target in ("voc", "coco") or (target == "yolo" and not table.normalised):
+        table = with_image_sizes(table, labels.image_folder, f"the {target} format")
+    losses = _losses(table, target)
+    if target in ("yolo", "keras"):
+        table = table[~table.ignored]
+
+    paths = locate_images(table, labels.image_folder)
+    table = replace(
+        table, image_files=[_image_file(table, i, path, labels.image_folder) for i, path in enumerate(paths)]
+    )
+    assert table.image_files is not None
+    is_file = target in _SINGLE_FILES and output.suffix.lower() in (".json", ".txt")
+    folder, single = (output.parent, output.name) if is_file else (output, _SINGLE_FILES.get(target, ""))
+    if target == "coco":
+        files = {single: coco.write_labels(table)}
+    elif target == "keras":
+        entries = [str(path.absolute()) if path else file for path, file in zip(paths, table.image_files, strict=True)]
+        files = {single: keras_lines.write(table, entries).encode()}
+        if spaced := [entry for entry in entries if " " in entry]:
+            losses.append(f"keras-yolo3 itself cannot read {counted(len(spaced), 'path')} with a space.")
+    else:
+        writer = {"voc": voc.write, "yolo": yolo_txt.write, "txt": box_txt.write}[target]
+        files = {name: text.encode() for name, text in writer(table)}
+    planned = list(files)
+    if target in ("yolo", "keras"):
+        class_list = "".join(f"{name}\n" for name in table.class_names).encode()
+        if not is_file or not _holds(folder / "classes.txt", class_list):  # several splits may share one list
+            planned.append("classes.txt")
+            files["classes.txt"] = class_list
+
+    written = OutputFolder(folder, f"labels-{single}" if is_file else "labels", planned, keep=["classes.txt"] * is_file)
+    for name, data in files.items():
+        written.write(name, data)
+    return losses
+
+
+def _holds(path: Path, data: bytes) -> bool:
+    return path.is_file() and path.read_bytes().split() == data.split()
+
+
+def _in_class_order(table: BoxTable, order: Sequence[str]) -> BoxTable:
+    if tuple(table.class_names) == tuple(order):
+        return table
+    partners = np.array(pair_classes(table.class_names, order), np.int64)
+    if unlisted := [table.class_names[i] for i in np.unique(table.class_ids) if partners[i] < 0]:
+        raise Yolo3Error(f"--classes lacks {listed(unlisted)}, which the labels use; add them to it")
+    class_ids = partners[table.class_ids]
+    return replace(table, class_names=order, class_ids=class_ids, coco_category_ids=None, supercategories=None)
+
+
+def _image_file(table: BoxTable, image: int, path: Path | None, folder: Path | None) -> str:
+    if path and folder:
+        return path.relative_to(folder).as_posix()
+    name, recorded = table.images[image], table.image_files[image] if table.image_files else ""
+    return recorded if table.format in ("coco", "keras") else name + (Path(recorded).suffix or ".jpg")
+
+
+def _losses(table: BoxTable, target: str) -> list[str]:
+    difficult, crowds = (0 if flags is None else int(flags.sum()) for flags in (table.difficult, table.crowd))
+    fractional = int((np.abs(table.boxes - table.boxes.round()) > 1e-3).any(axis=1).sum())
+    spaced = [name for name in table.class_names if name != txt_name(name)]
+    unused = [table.class_names[i] for i in np.setdiff1d(np.arange(len(table.class_names)), table.class_ids)]
+    unflagged, named = target in ("yolo", "keras"), target in ("voc", "txt")
+    has_sizes = table.format in ("voc", "coco")
+    cases = [
+        (unflagged and difficult, f"Left out {counted(difficult, 'difficult object')}: the format has no such flag."),
+        (unflagged and crowds, f"Left out {counted(crowds, 'crowd')}: the format has no such flag."),
+        (named and crowds, f"Marked {counted(crowds, 'crowd')} as difficult, the nearest thing the format has."),
+        (target == "coco" and difficult, f"Marked {counted(difficult, 'difficult object')} as iscrowd."),
+        (target == "keras" and fractional, f"Rounded the corners of {counted(fractional, 'box')} to whole pixels."),
+        (target == "txt" and spaced, f"Wrote _ for the spaces in {listed(spaced)}."),
+        (named and unused, f"The format has no class list, so classes without objects are lost: {listed(unused)}."),
+        (has_sizes and target not in ("voc", "coco"), "The format does not hold the images' sizes."),
+        (table.format == "coco" != target, "The format does not hold ids, mask areas or supercategories."),
+        (has_sizes, f"Not carried over, where the source has them: {_NEVER_READ.get(table.format)}."),
+    ]
+    return [sentence for applies, sentence in cases if applies]

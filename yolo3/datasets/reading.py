@@ -1,0 +1,68 @@
+"""What reading labels and reading detections share."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from yolo3.datasets import box_txt, yolo_txt
+from yolo3.datasets.box_txt import BoxFormat
+from yolo3.datasets.text_rows import read_rows
+from yolo3.detections import BoxTable
+from yolo3.errors import Yolo3Error
+from yolo3.files import without_suffix
+from yolo3.names import read_class_names
+
+_CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "data.yaml", "dataset.yaml")
+_NOT_BOXES = ("classes.txt", "readme.txt", "license.txt", "readme.dataset.txt", "readme.roboflow.txt")
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    classes: Path | None = None  # names for classes that the files give as numbers
+    images: Path | None = None
+    box_format: BoxFormat = "xyxy"
+    encoding: str = "utf-8"
+
+
+def box_files(files: Sequence[str]) -> list[str]:
+    """The txt files, without the class lists and notes that lie among them."""
+    return [file for file in files if file.lower().endswith(".txt") and file.lower().split("/")[-1] not in _NOT_BOXES]
+
+
+def read_txt_files(
+    folder: Path, files: Sequence[str], scored: bool, forced: str | None, options: ReadOptions
+) -> BoxTable:
+    """One txt file for each image, in pixels or in YOLO's fractions."""
+    module = yolo_txt if forced == "yolo" else box_txt
+    rows = read_rows(folder, files, module.DETECTION_LAYOUT if scored else module.LABEL_LAYOUT, options.encoding)
+    images = [without_suffix(file) for file in files]
+    if forced == "yolo" or (not forced and yolo_txt.looks_like(rows)):
+        return yolo_txt.to_table(images, rows)
+    return box_txt.to_table(images, rows, options.box_format)
+
+
+def is_numbered(table: BoxTable) -> bool:
+    return bool(table.class_names) and all(name.isdecimal() for name in table.class_names)
+
+
+def class_list(folder: Path, options: ReadOptions) -> tuple[str, ...] | None:
+    """The names from --classes, or else from a class list in the folder or just above it."""
+    folder = folder.absolute()
+    above = [folder.parent, *([folder.parent.parent] if "labels" in (folder.name, folder.parent.name) else [])]
+    nearby = (place / name for place in (folder, *above) for name in _CLASS_LISTS)
+    path = options.classes or next(filter(Path.is_file, nearby), None)
+    return read_class_names(path, options.encoding) if path else None
+
+
+def name_classes(table: BoxTable, names: Sequence[str], source: Path) -> BoxTable:
+    """A table with numbered classes, with the names at those positions."""
+    numbers = np.array([min(int(name), 2**62) for name in table.class_names], np.int64)
+    if numbers.max(initial=0) >= len(names):
+        image = table.images[table.image_ids[np.argmax(numbers[table.class_ids])]]
+        raise Yolo3Error(
+            f"{source}: {image} has class {numbers.max()}, but the class list runs from 0 to {len(names) - 1};"
+            " give the right list as --classes"
+        )
+    return replace(table, class_names=tuple(names), class_ids=numbers[table.class_ids])

@@ -1,0 +1,106 @@
+"""Finds out what kind of detections a path holds, and reads them with the record of their run."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from yolo3.datasets import coco, comp4
+from yolo3.datasets.detection_writers import detection_files
+from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, read_txt_files
+from yolo3.detections import BoxTable
+from yolo3.errors import Yolo3Error, counted, listed
+from yolo3.files import walk
+from yolo3.image_sets import result_names
+from yolo3.names import read_class_names, txt_name
+from yolo3.runs import DETECTIONS_FOLDER, RUN_FILE, Run, read_run
+
+
+@dataclass(frozen=True)
+class Results:
+    table: BoxTable
+    path: Path | None = None
+    run: Run | None = None
+    class_list: tuple[str, ...] | None = None  # names for classes that the files give as numbers
+    by_ids: bool = False  # whether the images and classes are COCO ids
+
+
+def find_run(path: Path) -> tuple[Run, Path] | None:
+    """The run that wrote these detections, and its detections folder."""
+    place = path.absolute()
+    folder = place.parent if place.suffix.lower() == ".json" and place.is_file() else place
+    output = folder.parent if folder.name == DETECTIONS_FOLDER else folder
+    if not (output / DETECTIONS_FOLDER).is_dir() or not (output / RUN_FILE).is_file():
+        return None
+    run = read_run(output / RUN_FILE)
+    if place.is_file() and place.name != RUN_FILE and (run.settings.format != "coco" or folder == output):
+        return None
+    if not run.finished:
+        raise Yolo3Error(f"{output}: this run did not finish, so its score would mislead; run detect again")
+    return run, (path / DETECTIONS_FOLDER if place == output else path if path.is_dir() else output / DETECTIONS_FOLDER)
+
+
+def read_results(path: Path, options: ReadOptions | None = None, forced: str | None = None) -> Results:
+    """`forced` names the format."""
+    options = options or ReadOptions()
+    if not path.exists():
+        raise Yolo3Error(f"{path}: no such file or folder; give the detections as a folder or a file")
+    if found := find_run(path):
+        return _read_run(*found, options)
+    folder, files = (path, walk(path, [".txt", ".json", ".xml"])) if path.is_dir() else (path.parent, [path.name])
+    table = _read_files(folder, files, options, forced)
+    names = None
+    if is_numbered(table) and options.classes:
+        names = read_class_names(options.classes, options.encoding)
+    elif table.format == "yolo":
+        names = class_list(folder, options)
+    return Results(table, path, class_list=names, by_ids=table.format == "coco")
+
+
+def _read_files(folder: Path, files: list[str], options: ReadOptions, forced: str | None) -> BoxTable:
+    txt, json = box_files(files), [file for file in files if file.lower().endswith(".json")]
+    by_class = [file for file in txt if comp4.is_result_file(file)]
+    if forced == "comp4" or (by_class and not forced):
+        return comp4.read(folder, by_class or txt, options.encoding)
+    if forced == "coco" or (json and not txt):
+        if len(json) != 1:
+            raise Yolo3Error(f"{folder}: holds {counted(len(json), 'JSON file')}; name the one with the results")
+        return coco.read_results(folder / json[0], options.encoding)
+    if files and not txt:
+        raise Yolo3Error(
+            f"{folder / files[0]}: is not detections with scores, which AP needs; give txt, COCO JSON or comp4 files"
+        )
+    return read_txt_files(folder, txt, True, forced, options)
+
+
+def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
+    """Only the run's own files count, and its record turns numbers and ids back into names."""
+    file_format = run.settings.format
+    if file_format == "voc":
+        raise Yolo3Error(f"{folder}: VOC XML holds no scores, which AP needs; run detect with another --format")
+    images = result_names(run.images)
+    expected = set(detection_files(file_format, images, run.classes))
+    present = walk(folder, [".json" if file_format == "coco" else ".txt"])
+    present += [file for file in expected.difference(present) if (folder / file).is_file()]  # hidden ones
+    files = [file for file in present if file in expected]
+    options = replace(options, box_format="xyxy", encoding="utf-8")
+    if file_format in ("txt", "yolo"):
+        table = read_txt_files(folder, files, True, file_format, options)
+    else:
+        table = _read_files(folder, files, options, file_format)
+    if strays := [file for file in present if file not in expected]:
+        table = table.warn(f"Left out {counted(len(strays), 'file')} that the run did not write: {listed(strays, 3)}.")
+
+    if run.coco_image_ids:
+        by_id = dict(zip(map(str, run.coco_image_ids), images, strict=True))
+        table = replace(table, images=[by_id.get(id_, id_) for id_ in table.images])
+    written = run.coco_category_ids or (range(len(run.classes)) if file_format == "yolo" else run.classes)
+    positions = {txt_name(str(name)): position for position, name in enumerate(written)}
+    classes = list(run.classes)
+    for name in table.class_names:
+        if positions.setdefault(txt_name(name), len(classes)) == len(classes):
+            classes.append(name)
+    class_ids = np.array([positions[txt_name(name)] for name in table.class_names], np.int64)[table.class_ids]
+    table = replace(table, class_names=classes, class_ids=class_ids)
+    names = read_class_names(options.classes) if options.classes and is_numbered(table) else None
+    return Results(table, folder, run, names)

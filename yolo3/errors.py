@@ -1,0 +1,25 @@
+"""The one user-facing exception, and the wording that messages share."""
+
+from collections.abc import Iterable
+
+
+class Yolo3Error(Exception):
+    """A mistake that the user can mend. The message is one line: where, what, and how."""
+
+
+def counted(count: int, noun: str) -> str:
+    """'1 image', '2,000 images', '3 classes'."""
+    ending = "" if count == 1 else "es" if noun.endswith(("s", "x")) else "s"
+    return f"{count:,} {noun}{ending}"
+
+
+def listed(items: Iterable[object], limit: int = 5) -> str:
+    """The first few items, and how many more there are."""
+    names = [str(item) for item in items]
+    rest = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(names[:limit]) + rest
+
+
+def require_fraction(name: str, value: float) -> None:
+    if not 0 <= value <= 1:
+        raise Yolo3Error(f"{name} is {value:g}, but must lie between 0 and 1")

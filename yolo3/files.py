@@ -1,0 +1,105 @@
+"""Reading text, walking folders, writing atomically, and where our own files live."""
+
+import os
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import webencodings
+
+from yolo3.errors import Yolo3Error
+
+PathLike = str | os.PathLike[str]
+
+_PACKAGE = Path(__file__).parent
+# Inside the package in a wheel, beside it in a checkout.
+MODEL_DATA = _PACKAGE / "model_data" if (_PACKAGE / "model_data").is_dir() else _PACKAGE.parent / "model_data"
+
+
+def cache_folder(kind: str) -> Path:
+    import platformdirs
+
+    return Path(os.environ.get("YOLO3_CACHE") or platformdirs.user_cache_dir("yolo3")) / kind
+
+
+def read_bytes(path: PathLike) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each of many small files is slow)
+            return file.read()
+    except OSError as error:
+        raise Yolo3Error(f"{path}: cannot be read: {error.strerror}") from error
+
+
+def decode_text(data: bytes, path: PathLike, encoding: str = "utf-8") -> str:
+    """A byte-order mark wins over `encoding`."""
+    try:
+        return webencodings.decode(data, encoding, errors="strict")[0]
+    except LookupError as error:
+        raise Yolo3Error(f"--encoding {encoding} is unknown; try gbk, big5, shift_jis or windows-1252") from error
+    except UnicodeDecodeError as error:
+        raise Yolo3Error(
+            f"{path}: is not {encoding} text (byte {error.start}); save it as UTF-8, or give --encoding, such as gbk"
+        ) from error
+
+
+def read_text(path: PathLike, encoding: str = "utf-8") -> str:
+    return decode_text(read_bytes(path), path, encoding)
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """The stripped lines that are neither blank nor comments, each with its number."""
+    lines = enumerate(map(str.strip, text.splitlines()), 1)
+    return [(number, line) for number, line in lines if line and line != "#" and not line.startswith("# ")]
+
+
+def walk(folder: Path, suffixes: Collection[str], skip: Callable[[str], bool] | None = None) -> list[str]:
+    """Sorted relative paths, with `/`, of the files under `folder` that end in a suffix, in any letter case.
+
+    Hidden files, macOS litter and the folders that `skip` picks are left out.
+    """
+    endings = tuple(suffixes)
+
+    def below(parent: str, prefix: str, ancestors: frozenset[str]) -> Iterator[str]:
+        real = os.path.realpath(parent)
+        if real in ancestors:  # a link that leads back up
+            return
+        with os.scandir(parent) as entries:
+            for entry in entries:
+                if entry.name.startswith(".") or entry.name == "__MACOSX":
+                    continue
+                if not entry.is_dir():
+                    if entry.name.lower().endswith(endings):
+                        yield prefix + entry.name
+                elif not (skip and skip(entry.path)):
+                    yield from below(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
+
+    return sorted(below(str(folder), "", frozenset()))
+
+
+def without_suffix(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A hidden name to write to. It becomes `path` only if the block finishes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    temporary = path.with_name(f".{os.urandom(8).hex()}{path.suffix.lower()}")
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(data)
+
+
+def refuse_to_overwrite(path: Path, is_ours: Callable[[Path], bool]) -> None:
+    """Stop if `path` holds something that we did not write."""
+    if path.is_dir():
+        raise Yolo3Error(f"{path}: is a folder; give a file name")
+    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_ours(path))):
+        raise Yolo3Error(f"{path}: exists and was not written by yolo3; move it away or choose another name")

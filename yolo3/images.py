@@ -1,0 +1,78 @@
+"""Pictures as people have them, turned into upright 8-bit RGB."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from yolo3.errors import Yolo3Error
+from yolo3.files import PathLike
+
+Pixels = NDArray[np.uint8]
+ImageLike = PathLike | Image.Image | NDArray[Any]
+
+# Formats are told by content. Naming them keeps Pillow from handing a file to an outside program.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+
+
+def load_pixels(image: ImageLike) -> Pixels:
+    """(height, width, 3) RGB from a path, a PIL image or an array."""
+    if isinstance(image, str | os.PathLike):
+        return read_picture(image)[0]
+    if isinstance(image, Image.Image):
+        return _rgb(_upright(image))
+    if not isinstance(image, np.ndarray):
+        raise Yolo3Error(f"got a {type(image).__name__}; give a path, a PIL image or an RGB array")
+    shaped = image.size and (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (1, 3, 4)))
+    if image.dtype != np.uint8 or not shaped:
+        raise Yolo3Error(f"got a {image.dtype} array of shape {image.shape}; give uint8 RGB, (height, width, 3)")
+    if image.shape[2:] == (3,):
+        return np.ascontiguousarray(image)
+    return _rgb(Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image))
+
+
+def read_picture(path: PathLike, ignore_exif: bool = False) -> tuple[Pixels, bool]:
+    """The pixels, and whether they were turned by a quarter to stand upright."""
+    with _opened(path) as image:
+        upright = image if ignore_exif else _upright(image)
+        return _rgb(upright), upright.size != image.size
+
+
+def read_size(path: PathLike) -> tuple[int, int, bool]:
+    """The upright width and height, and whether the file stores the picture on its side."""
+    with _opened(path) as image:
+        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+        stored = image.size if image.format != "TIFF" or not sideways else image.size[::-1]  # Pillow turns a TIFF's
+        return (stored[1], stored[0], True) if sideways else (*stored, False)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            yield image
+    except UnidentifiedImageError as error:
+        raise Yolo3Error(f"{path}: is not an image in a format that can be read; save it as JPEG or PNG") from error
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    image.load()  # a TIFF is turned as it loads
+    return ImageOps.exif_transpose(image) if image.getexif().get(ExifTags.Base.Orientation, 1) != 1 else image
+
+
+def _rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion would clip these to white
+        values = np.asarray(image, np.float32)
+        peak = values.max()
+        white = 65535 if image.mode.startswith("I;16") or peak > 255 else 255 if peak > 1 else 1
+        image = Image.fromarray(np.rint(np.clip(values * (255 / white), 0, 255)).astype(np.uint8))
+    if image.has_transparency_data:  # on white, as viewers show it
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,0 +1,1 @@
+"""From pixels to detections: prepare, run, decode, suppress, restore."""

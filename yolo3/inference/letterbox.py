@@ -1,0 +1,48 @@
+"""Fitting a picture to the network's input, and taking boxes back."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from yolo3.boxes import Doubles
+from yolo3.images import Pixels
+from yolo3.network.description import Network
+
+_GREY = 128
+
+
+class Placement(NamedTuple):
+    """Where a picture lies in the input. Every pair is (x, y)."""
+
+    original: tuple[int, int]
+    resized: tuple[int, int]
+    offset: tuple[int, int]
+    canvas: tuple[int, int]
+
+    def restore(self, boxes: Doubles) -> Doubles:
+        """Boxes in input pixels as boxes in the picture, clipped to it."""
+        scale = np.divide(self.original, self.resized)
+        return np.clip((boxes.reshape(-1, 2, 2) - self.offset) * scale, 0, self.original).reshape(-1, 4)
+
+
+def place(width: int, height: int, network: Network) -> Placement:
+    """A letterbox is padded only to the next multiple of the stride: a square would spend a quarter more on grey."""
+    canvas = resized = network.size[::-1]
+    if network.resize == "letterbox":
+        scale = min(canvas[0] / width, canvas[1] / height)
+        resized = max(1, round(width * scale)), max(1, round(height * scale))
+        if network.takes_any_size:
+            canvas = resized[0] + -resized[0] % network.stride, resized[1] + -resized[1] % network.stride
+    return Placement((width, height), resized, ((canvas[0] - resized[0]) // 2, (canvas[1] - resized[1]) // 2), canvas)
+
+
+def prepare(pixels: Pixels, network: Network) -> tuple[Pixels, Placement]:
+    placement = place(pixels.shape[1], pixels.shape[0], network)
+    (width, height), (left, top) = placement.resized, placement.offset
+    resized = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+    if network.channels == 1:
+        resized = cv2.cvtColor(resized, cv2.COLOR_RGB2GRAY)[..., None]
+    canvas = np.full((*placement.canvas[::-1], network.channels), _GREY, np.uint8)
+    canvas[top : top + height, left : left + width] = resized
+    return canvas, placement

@@ -1,0 +1,1 @@
+"""Scoring: one match table, and the figures that are views of it."""

@@ -1,0 +1,100 @@
+"""From what the user names to a `Network` that is ready to run."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from yolo3.errors import Yolo3Error, counted
+from yolo3.files import PathLike, numbered_lines, read_text
+from yolo3.names import read_class_names, standard_classes
+from yolo3.network.cfg import parse_anchors, read_cfg
+from yolo3.network.darknet_weights import header_size, open_weights
+from yolo3.network.description import Network, Resize
+from yolo3.network.keras_file import KERAS_SUFFIXES, read_keras
+from yolo3.network.official import OFFICIAL, fetch, recognise
+
+log = logging.getLogger(__name__)
+
+_LOCAL_DEFAULTS = (Path("model_data/yolo.keras"), Path("model_data/yolo.h5"))
+_STANDARD_SETS = {80: "coco", 20: "voc"}
+
+
+def load_network(
+    model: PathLike | None = None,
+    *,
+    cfg: PathLike | None = None,
+    classes: PathLike | None = None,
+    anchors: PathLike | None = None,
+    size: int | tuple[int, int] | None = None,
+    resize: Resize | None = None,
+    encoding: str = "utf-8",
+) -> Network:
+    """An official model by name, or a `.keras`, `.h5` or `.weights` file. The keywords override what it records."""
+    name = str(model or next(filter(Path.is_file, _LOCAL_DEFAULTS), "yolov3"))
+    described = read_cfg(Path(cfg), encoding) if cfg else None
+    path = fetch(OFFICIAL[name]) if name in OFFICIAL else Path(name)
+    if not path.is_file():
+        raise Yolo3Error(f"{name}: no such model file; the official models are {', '.join(OFFICIAL)}")
+    if path.suffix.lower() in KERAS_SUFFIXES:
+        network = read_keras(path, described)
+    else:
+        network = _read_darknet(path, described, encoding)
+
+    if anchors:
+        network = network.with_anchors(_read_anchors(Path(anchors), len(network.heads[0].anchors), encoding))
+    if size is not None:
+        network = network.with_size((size, size) if isinstance(size, int) else (size[0], size[1]))
+    if resize not in (None, *get_args(Resize)):
+        raise Yolo3Error(f"resize is {resize!r}, but must be 'letterbox' or 'stretch'")
+    class_names = _class_names(network, classes, encoding)
+    return replace(network, name=name, resize=resize or network.resize, class_names=class_names)
+
+
+def _read_darknet(path: Path, described: Network | None, encoding: str) -> Network:
+    header_size(path)  # names an HTML page and its like before a cfg is asked for
+    if not described and path.with_suffix(".cfg").is_file():
+        described = read_cfg(path.with_suffix(".cfg"), encoding)
+    official = recognise(path)
+    network = described or (official.network() if official else None)
+    if network is None:
+        raise Yolo3Error(f"{path}: is not one of the official files, so it needs its cfg; give --cfg")
+    weights = open_weights(path, network)
+    if official:
+        network = replace(official.correct(network), class_names=standard_classes("coco"))
+        masks = " and ".join(",".join(map(str, head.mask)) for head in network.heads)
+        if described:
+            log.info(
+                "Recognised the official %s weights: using COCO's class names, an input of %d, and the masks they were"
+                " trained with (%s).",
+                *(official.name, network.size[0], masks),
+            )
+    return replace(network, weights=weights)
+
+
+def _read_anchors(path: Path, needed: int, encoding: str) -> tuple[tuple[float, float], ...]:
+    text = " ".join(line for _, line in numbered_lines(read_text(path, encoding)))
+    try:
+        anchors = parse_anchors(re.sub(r"(?i)^anchors\s*=", "", text))
+    except ValueError as error:
+        raise Yolo3Error(f"{path}: needs pairs of positive numbers, like 10,13, 16,30, 33,23") from error
+    if len(anchors) != needed:
+        raise Yolo3Error(f"{path}: has {counted(len(anchors), 'anchor')}, but the model has {needed}")
+    return anchors
+
+
+def _class_names(network: Network, path: PathLike | None, encoding: str) -> tuple[str, ...]:
+    count = network.class_count
+    if path:
+        names = read_class_names(Path(path), encoding)
+        if len(names) != count:
+            raise Yolo3Error(f"{path}: has {counted(len(names), 'name')}, but the model has {counted(count, 'class')}")
+        return names
+    if len(network.class_names) == count:
+        return network.class_names
+    if data_set := _STANDARD_SETS.get(count):
+        log.info("The model has %d classes, so they get %s's names; --classes gives others.", count, data_set.upper())
+        return standard_classes(data_set)
+    log.info("The classes are numbered from 0 to %d; --classes gives them names.", count - 1)
+    return tuple(map(str, range(count)))

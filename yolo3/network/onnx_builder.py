@@ -1,0 +1,60 @@
+"""Appends ONNX nodes, and keeps track of how each tensor is laid out."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import onnx
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+Store = Callable[[NDArray[Any], str], onnx.TensorProto]
+
+
+class OnnxBuilder:
+    """Each method returns the name of its result. Asking for the same node again gives the first one.
+
+    A tensor is either planes, (batch, channels, height, width), or a table, (pixels, channels), of one image.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.nodes: list[onnx.NodeProto] = []
+        self.constants: list[onnx.TensorProto] = []
+        self.tables: dict[str, str] = {}  # each with the name of its [height, width]
+        self._store = store
+        self._known: dict[str, str] = {}
+
+    def node(self, kind: str, *inputs: str | int | list[Any], **attributes: Any) -> str:
+        """Integers and lists of them become int64 constants. The result has the layout of the first input."""
+        key = repr((kind, inputs, attributes))
+        if key not in self._known:
+            names = [given if isinstance(given, str) else self.constant(given, np.int64) for given in inputs]
+            self._known[key] = name = f"{kind.lower()}_{len(self.nodes)}"
+            self.nodes.append(helper.make_node(kind, names, [name], **attributes))
+            if names[0] in self.tables and kind not in ("Reshape", "Shape"):
+                self.tables[name] = self.tables[names[0]]
+        return self._known[key]
+
+    def constant(self, values: Any, dtype: type = np.float32) -> str:
+        array = np.asarray(values, dtype)
+        store: Store = self._store if array.size > 1024 else numpy_helper.from_array
+        self.constants.append(store(array, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def as_planes(self, tensor: str) -> str:
+        return (
+            self.node("Transpose", self.channels_last(tensor), perm=[0, 3, 1, 2]) if tensor in self.tables else tensor
+        )
+
+    def as_table(self, tensor: str) -> str:
+        if tensor in self.tables:
+            return tensor
+        table = self.node("Flatten", self.channels_last(tensor), axis=3)
+        self.tables[table] = self.node("Shape", tensor, start=2)
+        return table
+
+    def channels_last(self, tensor: str) -> str:
+        if tensor not in self.tables:
+            return self.node("Transpose", tensor, perm=[0, 2, 3, 1])
+        shape = self.node("Concat", [1], self.tables[tensor], self.node("Shape", tensor, start=1), axis=0)
+        return self.node("Reshape", tensor, shape)

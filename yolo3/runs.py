@@ -1,0 +1,88 @@
+"""`run.json`: what a `detect` run was given, how it was set, and how it went."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from yolo3.errors import Yolo3Error
+from yolo3.files import read_text
+
+RUN_FILE = "run.json"
+DETECTIONS_FOLDER = "detections"
+RUN_VERSION = 1
+
+S = TypeVar("S", bound=Struct)
+
+
+class Setup(Struct, kw_only=True):
+    """Everything that decides a detector's boxes and scores."""
+
+    model: str
+    engine: str
+    precision: str
+    size: tuple[int, int]  # height, width
+    resize: str
+    iou: float
+
+
+class Settings(Struct, kw_only=True):
+    score: float
+    min_score: float
+    max_detections: int
+    format: str
+    ignore_exif: bool = False
+    thresholds: dict[str, float] | None = None  # for each class, when a thresholds file was given
+
+
+class Failure(Struct):
+    image: str
+    reason: str
+
+
+class Run(Struct, kw_only=True):
+    version: int = RUN_VERSION
+    finished: bool = False
+    detector: Setup
+    official_weights: str = ""  # the name of the published weights, if those ran
+    settings: Settings
+    source: str  # the folder that `images` are relative to
+    timings: dict[str, float] = {}
+    best_score: float | None = None
+    counts: dict[str, int] = {}  # detections at `score`, for each class
+    failures: list[Failure] = []
+    capped: list[str] = []
+    sideways: list[str] = []  # the images that their EXIF tag turned by a quarter
+    classes: list[str]
+    images: list[str]
+    coco_image_ids: list[int | str] | None = None
+    coco_category_ids: list[int] | None = None
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def encode_record(record: Struct) -> bytes:
+    import json  # unlike msgspec, it can spell file names that are not valid UTF-8
+
+    text = json.dumps(msgspec.to_builtins(record), indent=2, ensure_ascii=False)
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
+def read_record(path: Path, kind: type[S], version: int, what: str) -> S:
+    """One of our versioned JSON files."""
+    import json
+
+    try:
+        content = json.loads(read_text(path))
+        if msgspec.convert(content, _Versioned).version > version:
+            raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to read it")
+        return msgspec.convert(content, kind)
+    except ValueError as error:
+        raise Yolo3Error(f"{path}: is not {what}: {error}") from error
+
+
+def read_run(path: Path) -> Run:
+    return read_record(path, Run, RUN_VERSION, "the record of a yolo3 detect run")
