@@ -9,10 +9,10 @@ import numpy as np
 from yolo3.datasets import box_txt, coco, keras_lines, voc, yolo_txt
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import labels_in_pixels, locate_images, with_image_sizes
-from yolo3.datasets.reading import is_numbered, name_classes
+from yolo3.datasets.reading import in_class_order, with_every_number
 from yolo3.detections import BoxTable
-from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.names import pair_classes, txt_name
+from yolo3.errors import counted, listed
+from yolo3.names import txt_name
 from yolo3.output_folder import OutputFolder
 
 _SINGLE_FILES = {"coco": "instances.json", "keras": "annotations.txt"}
@@ -24,11 +24,7 @@ def convert_labels(labels: Labels, target: str, output: Path, class_order: Seque
 
     Returns a sentence for each kind of thing that was lost.
     """
-    table = labels.table
-    if class_order:
-        table = _in_class_order(table, class_order)
-    elif is_numbered(table) and table.format in ("yolo", "keras"):  # keep the numbers, gaps and all
-        table = name_classes(table, [str(number) for number in range(int(table.class_names[-1]) + 1)], output)
+    table = in_class_order(labels.table, class_order) if class_order else with_every_number(labels.table)
     if target != "yolo":
         table = labels_in_pixels(table, labels.image_folder, "turning fractions into pixels")
     if target in ("voc", "coco") or (target == "yolo" and not table.normalised):
@@ -69,16 +65,6 @@ def convert_labels(labels: Labels, target: str, output: Path, class_order: Seque
 
 def _holds(path: Path, data: bytes) -> bool:
     return path.is_file() and path.read_bytes().split() == data.split()
-
-
-def _in_class_order(table: BoxTable, order: Sequence[str]) -> BoxTable:
-    if tuple(table.class_names) == tuple(order):
-        return table
-    partners = np.array(pair_classes(table.class_names, order), np.int64)
-    if unlisted := [table.class_names[i] for i in np.unique(table.class_ids) if partners[i] < 0]:
-        raise Yolo3Error(f"--classes lacks {listed(unlisted)}, which the labels use; add them to it")
-    class_ids = partners[table.class_ids]
-    return replace(table, class_names=order, class_ids=class_ids, coco_category_ids=None, supercategories=None)
 
 
 def _image_file(table: BoxTable, image: int, path: Path | None, folder: Path | None) -> str:

@@ -10,9 +10,9 @@ from yolo3.datasets import box_txt, yolo_txt
 from yolo3.datasets.box_txt import BoxFormat
 from yolo3.datasets.text_rows import read_rows
 from yolo3.detections import BoxTable
-from yolo3.errors import Yolo3Error
+from yolo3.errors import Yolo3Error, listed
 from yolo3.files import without_suffix
-from yolo3.names import read_class_names
+from yolo3.names import pair_classes, read_class_names
 
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "data.yaml", "dataset.yaml")
 _NOT_BOXES = ("classes.txt", "readme.txt", "license.txt", "readme.dataset.txt", "readme.roboflow.txt")
@@ -66,3 +66,22 @@ def name_classes(table: BoxTable, names: Sequence[str], source: Path) -> BoxTabl
             " give the right list as --classes"
         )
     return replace(table, class_names=tuple(names), class_ids=numbers[table.class_ids])
+
+
+def in_class_order(table: BoxTable, order: Sequence[str]) -> BoxTable:
+    if tuple(table.class_names) == tuple(order):
+        return table
+    partners = np.array(pair_classes(table.class_names, order), np.int64)
+    if unlisted := [table.class_names[i] for i in np.unique(table.class_ids) if partners[i] < 0]:
+        raise Yolo3Error(
+            f"the class list lacks {listed(unlisted)}, which the labels use; give --classes with every name"
+        )
+    class_ids = partners[table.class_ids]
+    return replace(table, class_names=order, class_ids=class_ids, coco_category_ids=None, supercategories=None)
+
+
+def with_every_number(table: BoxTable) -> BoxTable:
+    """Classes that a format gives by position keep their numbers, gaps and all."""
+    if not is_numbered(table) or table.format not in ("yolo", "keras"):
+        return table
+    return in_class_order(table, [str(number) for number in range(int(table.class_names[-1]) + 1)])

@@ -3,9 +3,7 @@
 import logging
 import sys
 import time
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterator
 from contextlib import closing
 from io import BytesIO
 from pathlib import Path
@@ -21,11 +19,11 @@ from yolo3.image_sets import ImageSet
 from yolo3.images import read_picture
 from yolo3.inference.yolo import YOLO
 from yolo3.output_folder import OutputFolder
+from yolo3.parallel import ordered_map
 from yolo3.runs import RUN_FILE, Failure, Run, Settings, encode_record
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 R = TypeVar("R")
 
 _JPEG_QUALITY = 90
@@ -95,7 +93,7 @@ def detect_images(
     started = time.perf_counter()
     counts = np.zeros(len(yolo.class_names), int)
     # One thread more than the engine can use reads the next image while the others compute.
-    results = _ordered_map(process, range(len(images.files)), threads=yolo.engine.parallel_images + 1)
+    results = ordered_map(process, range(len(images.files)), threads=yolo.engine.parallel_images + 1)
     with closing(results), writer.writing(folder) as write:
         for index, result in enumerate(_with_progress(results, len(images.files))):
             if isinstance(result, Yolo3Error):
@@ -116,21 +114,6 @@ def detect_images(
     run.finished = True
     folder.write(RUN_FILE, encode_record(run))
     return run
-
-
-def _ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
-    """Like `Executor.map`, but never more than a few items ahead of the reader, so that memory stays flat."""
-    pool = ThreadPoolExecutor(threads)
-    pending: deque[Future[R]] = deque()
-    try:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def _with_progress(results: Iterator[R], total: int) -> Iterator[R]:

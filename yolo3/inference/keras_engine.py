@@ -7,7 +7,8 @@ import numpy as np
 
 from yolo3.images import Pixels
 from yolo3.network.description import Floats, Network
-from yolo3.network.keras_model import backend_name, build_model
+from yolo3.network.keras_import import backend_name
+from yolo3.network.keras_model import build_model
 
 
 def has_gpu() -> bool:

@@ -9,7 +9,7 @@ from yolo3.boxes import Doubles
 from yolo3.images import Pixels
 from yolo3.network.description import Network
 
-_GREY = 128
+GREY = 128
 
 
 class Placement(NamedTuple):
@@ -37,12 +37,21 @@ def place(width: int, height: int, network: Network) -> Placement:
     return Placement((width, height), resized, ((canvas[0] - resized[0]) // 2, (canvas[1] - resized[1]) // 2), canvas)
 
 
+def shrink(pixels: Pixels, size: tuple[int, int]) -> Pixels:
+    """Resize to (width, height). Bilinear sampling skips pixels beyond a factor of two, so those are averaged first."""
+    while min(pixels.shape[1] / size[0], pixels.shape[0] / size[1]) > 2:
+        pixels = np.asarray(
+            cv2.resize(pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+        )
+    return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
+
+
 def prepare(pixels: Pixels, network: Network) -> tuple[Pixels, Placement]:
     placement = place(pixels.shape[1], pixels.shape[0], network)
     (width, height), (left, top) = placement.resized, placement.offset
-    resized = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_LINEAR)
+    resized = shrink(pixels, placement.resized)
     if network.channels == 1:
         resized = cv2.cvtColor(resized, cv2.COLOR_RGB2GRAY)[..., None]
-    canvas = np.full((*placement.canvas[::-1], network.channels), _GREY, np.uint8)
+    canvas = np.full((*placement.canvas[::-1], network.channels), GREY, np.uint8)
     canvas[top : top + height, left : left + width] = resized
     return canvas, placement

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Iterator
-from itertools import accumulate
+from itertools import accumulate, islice
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +35,15 @@ def open_weights(path: Path, network: Network) -> StoredWeights:
     if size != header + 4 * needed:
         raise Yolo3Error(f"{path}: {_misfit(size, header, network)}")
     return StoredWeights(path, lambda: _read(path, header, network))
+
+
+def open_backbone(path: Path, network: Network) -> list[ConvWeights] | None:
+    """The weights of the network's first convolutions, if the file holds just those."""
+    header = header_size(path)
+    sizes = [header + 4 * total for total in accumulate(_float_counts(network))][:-1]
+    if path.stat().st_size not in sizes:
+        return None
+    return list(islice(_read(path, header, network), sizes.index(path.stat().st_size) + 1))
 
 
 def header_size(path: Path) -> int:

@@ -1,16 +1,13 @@
 """The Keras model of a `Network`, made of built-in layers only so that plain Keras can load it."""
 
 import logging
-import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")  # TensorFlow's start-up chatter would bury our messages
-
-import keras
-from keras import layers as kl
-
 from yolo3.network.description import ConvWeights, Network
+from yolo3.network.keras_import import keras
 from yolo3.network.layers import (
     LEAKY_SLOPE,
     Activation,
@@ -23,13 +20,18 @@ from yolo3.network.layers import (
     Yolo,
 )
 
+kl = keras.layers
 Tensor = Any
 _KERAS_ACTIVATIONS = {"logistic": "sigmoid", "swish": "silu"}
-backend_name = keras.config.backend
 
 
-def build_model(network: Network) -> keras.Model:
+# Takes the padded input, the layer, its number, "same" or "valid", and its weights. Gives the result before activation.
+Convolve = Callable[[Tensor, Convolutional, int, str, ConvWeights | None], Tensor]
+
+
+def build_model(network: Network, convolve: Convolve | None = None) -> keras.Model:
     """RGB in 0..1, channels last, any size, to one raw output for each head. It has the network's weights, if any."""
+    convolve = convolve or partial(_builtin_convolution, epsilon=network.epsilon)
     tensor = image = keras.Input((None, None, network.channels), name="image")
     outputs: list[Tensor] = []
     heads = []
@@ -37,7 +39,11 @@ def build_model(network: Network) -> keras.Model:
     for index, layer in enumerate(network.layers):
         match layer:
             case Convolutional():
-                tensor = _convolution(tensor, layer, index, network.epsilon, next(weights, None))
+                same = layer.stride == 1 and 2 * layer.padding == layer.size - 1
+                if layer.padding and not same:  # with a stride, Keras's "same" would pad other sides than Darknet
+                    tensor = kl.ZeroPadding2D(layer.padding)(tensor)
+                tensor = convolve(tensor, layer, index, "same" if same else "valid", next(weights, None))
+                tensor = _activate(tensor, layer.activation)
             case Shortcut():
                 other = _channels(outputs[layer.source], 0, tensor.shape[-1])
                 tensor = _activate(kl.Add()([tensor, other]), layer.activation)
@@ -65,17 +71,14 @@ def save_model(model: keras.Model, path: Path) -> None:
         advice.disabled = was_disabled
 
 
-def _convolution(
-    tensor: Tensor, layer: Convolutional, index: int, epsilon: float, weights: ConvWeights | None
+def _builtin_convolution(
+    tensor: Tensor, layer: Convolutional, index: int, padding: str, weights: ConvWeights | None, epsilon: float
 ) -> Tensor:
     inputs = tensor.shape[-1]
-    same = layer.stride == 1 and 2 * layer.padding == layer.size - 1
-    if layer.padding and not same:  # with a stride, Keras's "same" would pad the other sides than Darknet
-        tensor = kl.ZeroPadding2D(layer.padding)(tensor)
     shared = {
         "kernel_size": layer.size,
         "strides": layer.stride,
-        "padding": "same" if same else "valid",
+        "padding": padding,
         "use_bias": not layer.batch_normalize,
         "name": f"conv_{index}",
     }
@@ -92,7 +95,7 @@ def _convolution(
         tensor = norm(tensor)
         if weights and weights.norm:
             norm.set_weights([weights.norm.gamma, weights.bias, weights.norm.mean, weights.norm.variance])
-    return _activate(tensor, layer.activation)
+    return tensor
 
 
 def _activate(tensor: Tensor, activation: Activation) -> Tensor:

@@ -42,14 +42,24 @@ def load_network(
     else:
         network = _read_darknet(path, described, encoding)
 
+    network = with_overrides(network, anchors, size, resize, encoding)
+    return replace(network, name=name, class_names=_class_names(network, classes, encoding))
+
+
+def with_overrides(
+    network: Network,
+    anchors: PathLike | None = None,
+    size: int | tuple[int, int] | None = None,
+    resize: Resize | None = None,
+    encoding: str = "utf-8",
+) -> Network:
     if anchors:
         network = network.with_anchors(_read_anchors(Path(anchors), len(network.heads[0].anchors), encoding))
     if size is not None:
         network = network.with_size((size, size) if isinstance(size, int) else (size[0], size[1]))
     if resize not in (None, *get_args(Resize)):
         raise Yolo3Error(f"resize is {resize!r}, but must be 'letterbox' or 'stretch'")
-    class_names = _class_names(network, classes, encoding)
-    return replace(network, name=name, resize=resize or network.resize, class_names=class_names)
+    return replace(network, resize=resize or network.resize)
 
 
 def _read_darknet(path: Path, described: Network | None, encoding: str) -> Network:

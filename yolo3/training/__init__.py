@@ -1,0 +1,1 @@
+"""Anchors, augmentation, targets, the loss and the fit loop."""

@@ -1,0 +1,216 @@
+"""The fit loop: Keras's `fit`, stage by stage, with validation and checkpoints after each epoch."""
+
+import hashlib
+import logging
+import sys
+import time
+from contextlib import closing
+from dataclasses import asdict
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from yolo3.detections import BoxTable
+from yolo3.errors import Yolo3Error, counted
+from yolo3.files import write_atomically
+from yolo3.inference.yolo import YOLO
+from yolo3.metrics.curves import mean_average_precision
+from yolo3.metrics.matching import match
+from yolo3.network.description import Network
+from yolo3.network.keras_file import save_keras
+from yolo3.network.keras_import import keras
+from yolo3.parallel import ordered_map
+from yolo3.training.batches import Batches
+from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint
+from yolo3.training.data import Examples
+from yolo3.training.devices import distributed, gpus, mixed_precision, one_operation_at_a_time
+from yolo3.training.loss import yolo_loss
+from yolo3.training.plan import Plan, Stage
+from yolo3.training.start import Start
+from yolo3.training.trainable import Trainable
+
+log = logging.getLogger(__name__)
+
+BEST, LAST, CHECKPOINT, HISTORY, CURVES = "best.keras", "last.keras", "checkpoint.npz", "history.csv", "curves.png"
+_VALIDATION_MIN_SCORE = 0.005
+_WARMUP_SHARE, _MAX_WARMUP_STEPS = 0.1, 300
+_FINAL_RATE = {True: 0.3, False: 0.02}  # as a share of the peak, at the end of the frozen and of the last stage
+
+
+def check_output(output: Path, resume: bool) -> None:
+    """A trained model is never replaced by another run's."""
+    if resume and (output / CHECKPOINT).is_file():
+        return
+    if present := [name for name in (BEST, LAST, CHECKPOINT, HISTORY, CURVES) if (output / name).exists()]:
+        remedy = "choose another --output" if resume else "give --resume to go on with it, or another --output"
+        raise Yolo3Error(f"{output}: already holds {present[0]}; {remedy}")
+
+
+def fit(
+    start: Start, training: Examples, validation: Examples, output: Path, plan: Plan, resume: bool = False
+) -> list[Epoch]:
+    """Train, and leave the best and the last model in `output`."""
+    check_output(output, resume)
+    if not (devices := gpus()):
+        one_operation_at_a_time()
+    batches = Batches(training, start.network, plan.batch_size * max(1, len(devices)), plan.seed, plan.flip)
+    stages = plan.stages(len(training.paths), loaded=start.loaded > 0)
+    epochs = stages[-1].epochs.stop
+    job = _job(start, training, validation, plan)
+    saved = read_checkpoint(output / CHECKPOINT) if (output / CHECKPOINT).is_file() else None
+    if saved and (changed := [name for name in job if job[name] != saved.job.get(name)]):
+        raise Yolo3Error(f"{output}: was started with other {' and '.join(changed)}; resume it with the same command")
+    history = saved.history if saved else []
+    log.info(
+        "Training on %s and validating on %d, for %s, at %dx%d on %s%s",
+        *(
+            counted(len(training.paths), "image"),
+            len(validation.paths),
+            counted(epochs, "epoch"),
+            *batches.canvas[::-1],
+        ),
+        f"{counted(len(devices), 'GPU')} in mixed precision" if devices else "the CPU",
+        f"; resuming after epoch {len(history)}" if history else "",
+    )
+
+    keras.utils.set_random_seed(plan.seed)
+    with distributed(devices), mixed_precision(bool(devices)):
+        trainable = Trainable(start.network, start.loaded, batches.canvas)
+    keeper = _Keeper(trainable, validation, output, job, history, epochs)
+    if saved:
+        keeper.restore(saved)
+    for stage in stages:
+        if (first := max(stage.epochs.start, len(history))) >= stage.epochs.stop:
+            continue
+        if stage.frozen:
+            trainable.train_only_new_layers()
+        else:
+            trainable.train_from(plan.freeze)
+        model = trainable.model
+        with distributed(devices):
+            optimiser = trainable.optimiser(_schedule(stage, batches.per_epoch, plan.learning_rate))
+            model.compile(optimiser, yolo_loss(batches.slots, plan.box_loss))
+            model.optimizer.build(model.trainable_variables)
+        if saved and first > stage.epochs.start:
+            for variable, values in zip(model.optimizer.variables, saved.optimiser, strict=True):
+                variable.assign(values)
+        with closing(batches.stream(range(first, stage.epochs.stop), plan.mosaic_until(epochs))) as stream:
+            model.fit(
+                stream,
+                initial_epoch=first,
+                epochs=stage.epochs.stop,
+                steps_per_epoch=batches.per_epoch,
+                callbacks=[keeper],
+                shuffle=False,
+                verbose=0,
+            )
+    return history
+
+
+def validate(network: Network, examples: Examples) -> float:
+    """VOC all-point mAP at IoU 0.5, through the same detector and scorer that users run."""
+    yolo = YOLO(network, score=_VALIDATION_MIN_SCORE, many_images=True)
+    found = ordered_map(yolo.detect, examples.paths, threads=yolo.engine.parallel_images + 1)
+    detections = BoxTable.from_detections(dict(zip(examples.table.images, found, strict=True)))
+    return mean_average_precision(match(examples.table, detections, "voc", np.full(network.class_count, 0.5)))
+
+
+def _job(start: Start, training: Examples, validation: Examples, plan: Plan) -> dict[str, Any]:
+    network, digest = start.network, hashlib.sha256()
+    for table in (training.table, validation.table):
+        digest.update(ascii(list(table.images)).encode() + table.boxes.tobytes() + table.class_ids.tobytes())
+    layers = hashlib.sha256(msgspec.json.encode((network.layers, network.size, network.resize, start.loaded)))
+    return {
+        "data": digest.hexdigest(),
+        "model": layers.hexdigest(),
+        "classes": list(network.class_names),
+        **asdict(plan),
+    }
+
+
+def _schedule(stage: Stage, steps_per_epoch: int, peak: float) -> Any:
+    steps = len(stage.epochs) * steps_per_epoch
+    warmup = min(int(_WARMUP_SHARE * steps), _MAX_WARMUP_STEPS)
+    return keras.optimizers.schedules.CosineDecay(
+        peak / 50, steps - warmup, _FINAL_RATE[stage.frozen], warmup_target=peak, warmup_steps=warmup
+    )
+
+
+class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
+    """Validates and saves after each epoch, and stops at a loss that is not a number."""
+
+    def __init__(
+        self,
+        trainable: Trainable,
+        validation: Examples,
+        output: Path,
+        job: dict[str, Any],
+        history: list[Epoch],
+        epochs: int,
+    ) -> None:
+        super().__init__()
+        self._trainable, self._validation, self._output = trainable, validation, output
+        self._job, self._history, self._epochs = job, history, epochs
+
+    def _variables(self) -> list[Any]:
+        """In an order that does not depend on which are frozen."""
+        return [
+            each for block in self._trainable.blocks.values() for each in sorted(block.weights, key=lambda v: v.name)
+        ]
+
+    def restore(self, saved: Checkpoint) -> None:
+        for variable, values in zip(self._variables(), saved.weights, strict=True):
+            variable.assign(values)
+        self._publish(self._trainable.network())  # a kill may have come between the checkpoint and the models
+
+    def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
+        from tqdm import tqdm
+
+        self._started = time.perf_counter()
+        title = f"Epoch {epoch + 1}/{self._epochs}"
+        self._bar = tqdm(
+            desc=title, total=self.params["steps"], unit=" batches", leave=False, disable=not sys.stderr.isatty()
+        )
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._bar.update()
+        if not isfinite(logs["loss"]):
+            self.model.stop_training = True
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        self._bar.close()
+        optimiser = self.model.optimizer  # on JAX, reading `model` also fetches the variables from the devices
+        weights = [keras.ops.convert_to_numpy(variable) for variable in self._variables()]
+        if not isfinite(logs["loss"]) or not all(np.isfinite(values).all() for values in weights):
+            kept = f"{self._output / LAST} is from epoch {epoch}" if self._history else "no model was written"
+            raise Yolo3Error(f"the loss became NaN in epoch {epoch + 1}, and {kept}; try a lower --learning-rate")
+        network = self._trainable.network()
+        score = validate(network, self._validation)
+        seconds = round(time.perf_counter() - self._started, 1)
+        self._history.append(Epoch(epoch + 1, float(logs["loss"]), score, float(optimiser.learning_rate), seconds))
+        state = [keras.ops.convert_to_numpy(variable) for variable in optimiser.variables]
+        Checkpoint(self._job, self._history, weights, state).save(self._output / CHECKPOINT)
+        best = self._publish(network)
+        log.info(
+            "Epoch %d/%d: loss %.2f, validation mAP %.2f%s, %.0f s",
+            *(
+                epoch + 1,
+                self._epochs,
+                logs["loss"],
+                100 * score,
+                " (best)" * best,
+                time.perf_counter() - self._started,
+            ),
+        )
+
+    def _publish(self, network: Network) -> bool:
+        """Write the models and the history. Returns whether the latest epoch is the best."""
+        save_keras(network, self._output / LAST)
+        if best := self._history[-1].map >= max(epoch.map for epoch in self._history):
+            write_atomically(self._output / BEST, (self._output / LAST).read_bytes())
+        rows = [Epoch.__struct_fields__, *map(msgspec.structs.astuple, self._history)]
+        write_atomically(self._output / HISTORY, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())
+        return best

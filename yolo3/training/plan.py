@@ -1,0 +1,48 @@
+"""What the user may set about a training run, and the schedule that follows from it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from yolo3.errors import Yolo3Error
+
+_MIN_EPOCHS, _MAX_EPOCHS = 20, 200
+_MIN_SAMPLES = 3600  # a small data set gets more epochs, so that it is shown at least this many pictures
+_FROM_NOTHING = 5  # times as many epochs
+_FROZEN_SHARE, _MOSAIC_SHARE = 0.15, 0.8
+
+
+class Stage(NamedTuple):
+    epochs: range
+    frozen: bool
+
+
+@dataclass(frozen=True)
+class Plan:
+    epochs: int | None = None
+    batch_size: int = 8  # on each device
+    learning_rate: float = 2e-3  # the peak, for new layers
+    frozen_epochs: int | None = None
+    freeze: int = 0  # loaded layers before this one are never trained
+    box_loss: Literal["ciou", "paper"] = "ciou"
+    flip: bool = True
+    mosaic: bool = True
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("epochs", "batch_size", "learning_rate"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise Yolo3Error(f"--{name.replace('_', '-')} is {value}, but must be above 0")
+        if min(self.frozen_epochs or 0, self.seed) < 0:
+            raise Yolo3Error("--frozen-epochs and --seed cannot be negative")
+
+    def stages(self, images: int, loaded: bool) -> list[Stage]:
+        """Only the new layers first, so that their early noise does not reach the loaded ones; then everything."""
+        default = min(max(_MIN_EPOCHS, _MIN_SAMPLES // images), _MAX_EPOCHS) * (1 if loaded else _FROM_NOTHING)
+        epochs = self.epochs or default
+        frozen = round(_FROZEN_SHARE * epochs) if self.frozen_epochs is None else min(self.frozen_epochs, epochs)
+        stages = Stage(range(frozen * loaded), True), Stage(range(frozen * loaded, epochs), False)
+        return [stage for stage in stages if stage.epochs]
+
+    def mosaic_until(self, epochs: int) -> int:
+        """The last epochs see whole pictures, as detection will."""
+        return round(_MOSAIC_SHARE * epochs) if self.mosaic else 0
