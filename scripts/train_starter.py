@@ -21,7 +21,8 @@ from yolo3.network.architectures import starter
 from yolo3.network.description import BatchNorm, ConvWeights
 from yolo3.network.keras_file import read_keras, save_keras
 from yolo3.training.data import load_examples
-from yolo3.training.fitting import BEST, fit
+from yolo3.training.fitting import fit
+from yolo3.training.output import BEST
 from yolo3.training.plan import Plan
 from yolo3.training.start import starting_point
 

@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from threading import Lock
@@ -48,6 +48,12 @@ class OutputFolder:
             with suppress(OSError):  # it holds something else
                 (path / folder).rmdir()
         write_atomically(self._ledger, json.dumps({"version": LEDGER_VERSION}).encode() + b"\n")
+
+    @classmethod
+    def replace_all(cls, path: Path, job: str, files: Mapping[str, bytes]) -> None:
+        folder = cls(path, job, list(files))
+        for name, data in files.items():
+            folder.write(name, data)
 
     def write(self, name: str, data: bytes) -> None:
         self._record(name, len(data), zlib.crc32(data))

@@ -1,7 +1,8 @@
 """Work on threads, in order and with bounded memory."""
 
+import sys
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
@@ -22,3 +23,15 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
             yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def with_progress(results: Iterator[R], total: int) -> Iterator[R]:
+    if total == 1:
+        yield from results
+        return
+
+    from tqdm import tqdm
+
+    # In a log file a bar that redraws itself is only wanted now and then.
+    pace = 0.1 if sys.stderr.isatty() else 10
+    yield from tqdm(results, total=total, unit=" images", leave=False, mininterval=pace, delay=pace)

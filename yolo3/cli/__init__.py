@@ -17,6 +17,8 @@ COMMANDS = {
     "evaluate": "Score detections against labels, and write a report.",
     "thresholds": "Pick the confidence thresholds that meet a goal.",
     "compare": "Tell whether one set of detections is really better than another.",
+    "train": "Fine-tune a model on your labels, or train one from nothing.",
+    "anchors": "Fit anchors to labels, or draw them on a picture.",
     "labels": "Check labels, or convert them to another format.",
     "app": "Try a model in the browser.",
 }

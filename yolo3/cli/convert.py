@@ -23,9 +23,10 @@ def run(arguments: Namespace) -> None:
     check_destination(output)
     network = network_from(arguments, arguments.weights)
     if arguments.plot_model:
-        from yolo3.report.network_diagram import save_diagram
+        from yolo3.report.canvas import save_picture
+        from yolo3.report.network_diagram import diagram
 
-        save_diagram(network, output.with_suffix(".png"))
+        save_picture(output.with_suffix(".png"), diagram(network))
         print(f"Drew the layers in {output.with_suffix('.png')}")
     model = save_keras(network, output, arguments.weights_only)
     height, width = network.size

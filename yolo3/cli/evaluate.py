@@ -4,11 +4,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yolo3.cli.options import add_scoring, scoring_keywords
-from yolo3.cli.printing import check_json_destination, percent, print_table, printable, write_json
+from yolo3.cli.printing import (
+    COUNT_TITLES,
+    check_json_destination,
+    count_cells,
+    percent,
+    print_table,
+    printable,
+    write_json,
+)
 from yolo3.errors import counted, listed
 
 if TYPE_CHECKING:
-    from yolo3.metrics.curves import Counts
     from yolo3.metrics.evaluation import Evaluation
     from yolo3.metrics.explain import Verdict
 
@@ -65,15 +72,6 @@ def run(arguments: Namespace) -> None:
             print(f"Report: {page}")
 
 
-def count_cells(counts: "Counts") -> list[str]:
-    return [
-        f"{counts.tp:,}",
-        f"{counts.fp:,}",
-        f"{counts.fn:,}",
-        *map(percent, (counts.precision, counts.recall, counts.f1)),
-    ]
-
-
 def _print_details(result: "Evaluation", with_proposals: bool) -> None:
     from yolo3.metrics.coco_summary import FIGURE_NAMES
 
@@ -102,17 +100,12 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
         for name, each in classes.items()
     ]
     miss_rate = sum(each.log_average_miss_rate for each in classes.values()) / len(classes)
-    print_table(
-        ["Class", "Objects", "AP", *extra, "TP", "FP", "FN", "Precision", "Recall", "F1", "LAMR"],
-        rows,
-        [
-            *("all", f"{total.tp + total.fn:,}", percent(result.map, 2), *(cell for _, cell in extra.values())),
-            *(*count_cells(total), percent(miss_rate)),
-        ],
+    overall = ["all", f"{total.tp + total.fn:,}", percent(result.map, 2), *(cell for _, cell in extra.values())]
+    titles = ["Class", "Objects", "AP", *extra, *COUNT_TITLES, "LAMR"]
+    print_table(titles, rows, [[*overall, *count_cells(total), percent(miss_rate)]])
+    print(
+        f"TP to F1 are at {result.threshold_in_words} and {result.iou_in_words}. LAMR is the log-average miss rate.\n"
     )
-    score = "each class's score" if result.threshold is None else f"a score of {result.threshold:g}"
-    iou = "each class's IoU" if result.iou is None else f"IoU {result.iou:g}"
-    print(f"TP to F1 are at {score} and {iou}. LAMR is the log-average miss rate.\n")
 
     if left_out := result.classes_without_objects:
         print(f"Left out, having no labelled object: {printable(listed(left_out, 100))}\n")

@@ -11,12 +11,19 @@ if TYPE_CHECKING:
     from yolo3.network.description import Network
 
 LABEL_FORMATS = ("voc", "coco", "yolo", "txt", "keras")
+_DEFAULT_MODEL = "model_data/yolo.keras or yolo.h5 if there is one, else yolov3, else starter"
 
 
 def input_size(text: str) -> tuple[int, int]:
     """'416' or '640x384', as (height, width)."""
     width, _, height = text.lower().partition("x")
     return int(height or width), int(width)
+
+
+def seed(text: str) -> int:
+    if not 0 <= int(text) < 2**32:
+        raise ValueError(text)
+    return int(text)
 
 
 def add_encoding(parser: Any) -> None:
@@ -33,16 +40,21 @@ def add_network_overrides(parser: Any) -> None:
     add_encoding(parser)
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_model_source(parser: ArgumentParser, default: str = _DEFAULT_MODEL, also: str = "") -> Any:
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
         metavar="NAME|FILE",
-        help="yolov3, yolov3-tiny, yolov3-spp, yolov4-tiny, or a .keras, .h5 or .weights file"
-        " (default: model_data/yolo.keras or yolo.h5 if there is one, else yolov3)",
+        help=f"yolov3, yolov3-tiny, yolov3-spp, yolov4-tiny, starter, or a .keras, .h5 or .weights file{also}"
+        f" (default: {default})",
     )
     group.add_argument("--cfg", type=Path, metavar="FILE", help="the Darknet cfg of a .weights file")
     add_network_overrides(group)
+    return group
+
+
+def add_model(parser: ArgumentParser) -> None:
+    group = add_model_source(parser)
     group.add_argument("--engine", choices=("auto", "keras", "openvino"), default="auto", help="auto: keras on a GPU")
     group.add_argument(
         "--precision", choices=("auto", "float32"), default="auto", help="auto: bfloat16 where it is fast"

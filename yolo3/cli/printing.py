@@ -3,15 +3,20 @@
 import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
 from yolo3.files import refuse_to_overwrite, write_atomically
 
+if TYPE_CHECKING:
+    from yolo3.metrics.curves import Counts
 
-def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], total: Sequence[str] | None = None) -> None:
+COUNT_TITLES = ("TP", "FP", "FN", "Precision", "Recall", "F1")
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], totals: Sequence[Sequence[str]] = ()) -> None:
     """The first column is set left and the others right."""
-    lines = [[printable(cell) for cell in row] for row in (header, *rows, *([total] if total else []))]
+    lines = [[printable(cell) for cell in row] for row in (header, *rows, *totals)]
     widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
     text = []
     for line in lines:
@@ -19,7 +24,7 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], total: Seq
         cells = [line[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], line[1:], strict=True))]
         text.append("  ".join(cells).rstrip())
     rule = "-" * (sum(widths) + 2 * len(widths) - 2)
-    print(text[0], rule, *text[1 : len(rows) + 1], *([rule, text[-1]] if total else []), sep="\n")
+    print(text[0], rule, *text[1 : len(rows) + 1], *[rule] * bool(totals), *text[len(rows) + 1 :], sep="\n")
 
 
 def printable(text: str) -> str:
@@ -33,6 +38,15 @@ def _width(text: str) -> int:
 
 def percent(fraction: float, decimals: int = 1) -> str:
     return f"{100 * fraction:.{decimals}f}"
+
+
+def count_cells(counts: "Counts") -> list[str]:
+    return [
+        f"{counts.tp:,}",
+        f"{counts.fp:,}",
+        f"{counts.fn:,}",
+        *map(percent, (counts.precision, counts.recall, counts.f1)),
+    ]
 
 
 def check_json_destination(path: Path | None) -> None:

@@ -1,13 +1,11 @@
 """A whole set of images: read, detect, draw and write, several at a time."""
 
 import logging
-import sys
 import time
-from collections.abc import Iterator
 from contextlib import closing
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,12 +17,11 @@ from yolo3.image_sets import ImageSet
 from yolo3.images import read_picture
 from yolo3.inference.yolo import YOLO
 from yolo3.output_folder import OutputFolder
-from yolo3.parallel import ordered_map
+from yolo3.parallel import ordered_map, with_progress
 from yolo3.runs import RUN_FILE, Failure, Run, Settings, encode_record
 
 log = logging.getLogger(__name__)
 
-R = TypeVar("R")
 
 _JPEG_QUALITY = 90
 
@@ -95,7 +92,7 @@ def detect_images(
     # One thread more than the engine can use reads the next image while the others compute.
     results = ordered_map(process, range(len(images.files)), threads=yolo.engine.parallel_images + 1)
     with closing(results), writer.writing(folder) as write:
-        for index, result in enumerate(_with_progress(results, len(images.files))):
+        for index, result in enumerate(with_progress(results, len(images.files))):
             if isinstance(result, Yolo3Error):
                 log.error("%s", result)
                 run.failures.append(Failure(images.files[index], str(result)))
@@ -114,15 +111,3 @@ def detect_images(
     run.finished = True
     folder.write(RUN_FILE, encode_record(run))
     return run
-
-
-def _with_progress(results: Iterator[R], total: int) -> Iterator[R]:
-    if total == 1:
-        yield from results
-        return
-
-    from tqdm import tqdm
-
-    # In a log file a bar that redraws itself is only wanted now and then.
-    pace = 0.1 if sys.stderr.isatty() else 10
-    yield from tqdm(results, total=total, unit=" images", leave=False, mininterval=pace, delay=pace)

@@ -26,13 +26,13 @@ class Placement(NamedTuple):
         return np.clip((boxes.reshape(-1, 2, 2) - self.offset) * scale, 0, self.original).reshape(-1, 4)
 
 
-def place(width: int, height: int, network: Network) -> Placement:
+def place(width: int, height: int, network: Network, least_padding: bool = True) -> Placement:
     """A letterbox is padded only to the next multiple of the stride: a square would spend a quarter more on grey."""
     canvas = resized = network.size[::-1]
     if network.resize == "letterbox":
         scale = min(canvas[0] / width, canvas[1] / height)
         resized = max(1, round(width * scale)), max(1, round(height * scale))
-        if network.takes_any_size:
+        if least_padding and network.takes_any_size:
             canvas = resized[0] + -resized[0] % network.stride, resized[1] + -resized[1] % network.stride
     return Placement((width, height), resized, ((canvas[0] - resized[0]) // 2, (canvas[1] - resized[1]) // 2), canvas)
 
@@ -46,8 +46,8 @@ def shrink(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
 
 
-def prepare(pixels: Pixels, network: Network) -> tuple[Pixels, Placement]:
-    placement = place(pixels.shape[1], pixels.shape[0], network)
+def prepare(pixels: Pixels, network: Network, least_padding: bool = True) -> tuple[Pixels, Placement]:
+    placement = place(pixels.shape[1], pixels.shape[0], network, least_padding)
     (width, height), (left, top) = placement.resized, placement.offset
     resized = shrink(pixels, placement.resized)
     if network.channels == 1:

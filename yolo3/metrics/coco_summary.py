@@ -20,8 +20,7 @@ def precision_and_recall(table: MatchTable, area: int, within_cap: Flags | None 
     `within_cap` picks ranks, for a lower cap than the table's. The precision envelope peaks only at true positives,
     so it is computed at those alone.
     """
-    low, high = COCO_AREAS[area]
-    inside = (table.areas >= low) & (table.areas <= high)
+    inside = table.within_area(area)
     true, matched = (_area_bits(bits, area) for bits in (table.true_bits, table.matched_bits))
     if within_cap is not None:
         inside &= within_cap

@@ -1,15 +1,18 @@
 """What a class's ranked hits and false alarms say: AP, the counts at a threshold, and the miss rate."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from yolo3.boxes import Doubles, Indices
+from yolo3.boxes import Doubles, Flags, Indices
 from yolo3.metrics.coco_summary import RECALL_LEVELS
 from yolo3.metrics.matching import MatchTable, Outcome, Protocol
 
+# Dividing gives the same double as a recall of exactly 3/10; stepping by 0.1 would not.
+SAMPLED_RECALLS = {"voc07": np.arange(11) / 10, "coco": RECALL_LEVELS}
 _REFERENCE_FALSE_ALARMS = np.logspace(-2, 0, 9)  # for each image
 
 
@@ -75,8 +78,7 @@ class Curve:
     def average_precision(self, protocol: Protocol) -> float:
         if protocol == "voc":
             return float(self.envelope.sum() / self.objects)
-        # Dividing gives the same double as a recall of exactly 3/10; stepping by 0.1 would not.
-        return float(self.precision_at(np.arange(11) / 10 if protocol == "voc07" else RECALL_LEVELS).mean())
+        return float(self.precision_at(SAMPLED_RECALLS[protocol]).mean())
 
     def counts_at(self, thresholds: Any) -> Counts:
         """A score equal to the threshold passes."""
@@ -94,13 +96,26 @@ class Curve:
         return float(np.exp(np.log(np.maximum(self.miss_rate_at(_REFERENCE_FALSE_ALARMS, images), 1e-10)).mean()))
 
 
-def class_curves(table: MatchTable) -> dict[int, Curve]:
-    """The curve of every class that has objects."""
-    return {
-        class_id: Curve.of(table.scores[ranks], table.outcomes[ranks], int(table.objects[class_id]))
-        for class_id in np.flatnonzero(table.objects).tolist()
-        for ranks in [table.ranks_of(class_id)]
-    }
+def class_curves(table: MatchTable, images: Flags | None = None) -> dict[int, Curve]:
+    """The curve of every class that has objects. `images` narrows each curve to some of the images."""
+    outcomes, objects = table.outcomes, table.objects
+    if images is not None:
+        outcomes = np.where(images[table.detections.image_ids[table.order]], outcomes, Outcome.IGNORED)
+        objects = np.bincount(
+            table.truth.class_ids[table.counted & images[table.truth.image_ids]], minlength=len(objects)
+        )
+    ranks = {class_id: table.ranks_of(class_id) for class_id in np.flatnonzero(table.objects).tolist()}
+    return {i: Curve.of(table.scores[own], outcomes[own], int(objects[i])) for i, own in ranks.items()}
+
+
+def pooled_curve(curves: Collection[Curve]) -> Curve:
+    """All classes as one, as a single threshold treats them."""
+    scores = np.concatenate([curve.scores for curve in curves])
+    starts = np.cumsum([0, *(len(curve.scores) for curve in curves)])
+    is_hit = np.zeros(len(scores), bool)
+    is_hit[np.concatenate([curve.hits + start for curve, start in zip(curves, starts, strict=False)])] = True
+    order = np.argsort(-scores, kind="stable")
+    return Curve(scores[order], np.flatnonzero(is_hit[order]), sum(curve.objects for curve in curves))
 
 
 def mean_average_precision(table: MatchTable) -> float:

@@ -124,10 +124,17 @@ class Evaluation:
         return values.pop() if len(values) == 1 else None
 
     @property
+    def threshold_in_words(self) -> str:
+        return "each class's threshold" if self.threshold is None else f"a score of {self.threshold:g}"
+
+    @property
+    def iou_in_words(self) -> str:
+        return "each class's IoU" if self.iou is None else f"IoU {self.iou:g}"
+
+    @property
     def measure(self) -> str:
         """What `map` is, in words."""
-        iou = "0.50:0.95" if self.coco else "set for each class" if self.iou is None else f"{self.iou:g}"
-        return f"{PROTOCOL_NAMES[self.protocol]}, IoU {iou}"
+        return f"{PROTOCOL_NAMES[self.protocol]}, {'IoU 0.50:0.95' if self.protocol == 'coco' else self.iou_in_words}"
 
     def as_dict(self, with_proposals: bool = False) -> dict[str, Any]:
         return {

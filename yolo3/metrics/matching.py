@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from yolo3.boxes import Doubles, Grouped, Indices, Pairs, box_areas, overlapping_pairs
+from yolo3.boxes import Doubles, Flags, Grouped, Indices, Pairs, box_areas, overlapping_pairs
 from yolo3.detections import BoxTable
 from yolo3.metrics.ranking import order_by, places_in_runs, rank_order
 
@@ -58,11 +58,20 @@ class MatchTable:
         return (box_areas(found.boxes) if found.box_areas is None else found.box_areas)[self.order]
 
     @cached_property
+    def class_ids(self) -> Indices:
+        """By rank."""
+        return np.repeat(np.arange(len(self.class_starts) - 1), np.diff(self.class_starts))
+
+    def within_area(self, area: int) -> Flags:
+        """By rank, for one of `COCO_AREAS`."""
+        return (self.areas >= COCO_AREAS[area][0]) & (self.areas <= COCO_AREAS[area][1])
+
+    @cached_property
     def outcomes(self) -> NDArray[np.int8]:
         """By rank, at the user's IoU."""
         outcomes = np.zeros(len(self.order), np.int8)
         if self.protocol == "coco":
-            outcomes[(self.areas < COCO_AREAS[0][0]) | (self.areas > COCO_AREAS[0][1])] = Outcome.IGNORED
+            outcomes[~self.within_area(0)] = Outcome.IGNORED
         outcomes[self.contenders[self.matched_bits & WORKING_BIT > 0]] = Outcome.IGNORED
         outcomes[self.contenders[self.true_bits & WORKING_BIT > 0]] = Outcome.TRUE_POSITIVE
         return outcomes
@@ -73,10 +82,14 @@ class MatchTable:
         return _counted_bits(self.truth, self.protocol)
 
     @cached_property
+    def counted(self) -> Flags:
+        """For each object, whether it must be found."""
+        return self.counted_bits & WORKING_BIT > 0
+
+    @cached_property
     def objects(self) -> Indices:
         """For each class, the number of objects that must be found."""
-        counted = self.counted_bits & WORKING_BIT > 0
-        return np.bincount(self.truth.class_ids[counted], minlength=len(self.truth.class_names))
+        return np.bincount(self.truth.class_ids[self.counted], minlength=len(self.truth.class_names))
 
     @cached_property
     def found_at(self) -> Doubles:
@@ -181,9 +194,7 @@ def _claims(pairs: Pairs, truth: BoxTable, protocol: Protocol, class_ious: Doubl
     return pairs.where(rows[merged]), np.r_[bits, second_choices][merged]
 
 
-def _settle(
-    objects: Indices, claimants: Indices, bits: Indices, cells: Indices, reusable: NDArray[np.bool_]
-) -> Indices:
+def _settle(objects: Indices, claimants: Indices, bits: Indices, cells: Indices, reusable: Flags) -> Indices:
     """The bits that each claim wins, when claims are granted in their order.
 
     Claims in different images or classes cannot compete, so each turn serves one claim of every such cell.

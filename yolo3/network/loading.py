@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import get_args
 
 from yolo3.errors import Yolo3Error, counted
-from yolo3.files import PathLike, numbered_lines, read_text
+from yolo3.files import MODEL_DATA, PathLike, numbered_lines, read_text
 from yolo3.names import read_class_names, standard_classes
 from yolo3.network.cfg import parse_anchors, read_cfg
 from yolo3.network.darknet_weights import header_size, open_weights
@@ -17,6 +17,7 @@ from yolo3.network.official import OFFICIAL, fetch, recognise
 
 log = logging.getLogger(__name__)
 
+STARTER = MODEL_DATA / "starter.keras"
 _LOCAL_DEFAULTS = (Path("model_data/yolo.keras"), Path("model_data/yolo.h5"))
 _STANDARD_SETS = {80: "coco", 20: "voc"}
 
@@ -32,11 +33,10 @@ def load_network(
     encoding: str = "utf-8",
 ) -> Network:
     """An official model by name, or a `.keras`, `.h5` or `.weights` file. The keywords override what it records."""
-    name = str(model or next(filter(Path.is_file, _LOCAL_DEFAULTS), "yolov3"))
     described = read_cfg(Path(cfg), encoding) if cfg else None
-    path = fetch(OFFICIAL[name]) if name in OFFICIAL else Path(name)
+    name, path = _locate(model, may_fall_back=not (cfg or classes or anchors))
     if not path.is_file():
-        raise Yolo3Error(f"{name}: no such model file; the official models are {', '.join(OFFICIAL)}")
+        raise Yolo3Error(f"{name}: no such model file; the named models are {', '.join(OFFICIAL)} and starter")
     if path.suffix.lower() in KERAS_SUFFIXES:
         network = read_keras(path, described)
     else:
@@ -44,6 +44,20 @@ def load_network(
 
     network = with_overrides(network, anchors, size, resize, encoding)
     return replace(network, name=name, class_names=_class_names(network, classes, encoding))
+
+
+def _locate(model: PathLike | None, may_fall_back: bool) -> tuple[str, Path]:
+    """The model's name and file. Only the default may fall back to the starter."""
+    name = str(model or next(filter(Path.is_file, _LOCAL_DEFAULTS), "yolov3"))
+    if name not in OFFICIAL:
+        return name, STARTER if name == "starter" else Path(name)
+    try:
+        return name, fetch(OFFICIAL[name])
+    except Yolo3Error as error:
+        if model or not may_fall_back:
+            raise
+        log.warning("Running the small starter model (VOC's 20 classes) instead of YOLOv3: %s.", error)
+        return "starter", STARTER
 
 
 def with_overrides(

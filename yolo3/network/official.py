@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 _ULTRALYTICS = "https://github.com/ultralytics/yolov3/releases/download/v8/"
 _ALEXEYAB = "https://github.com/AlexeyAB/darknet/releases/download/"
 _PJREDDIE = ("https://data.pjreddie.com/files/", "https://pjreddie.com/media/files/")
-_TIMEOUT_SECONDS = 10
+_TIMEOUT_SECONDS = (3, 15)  # to connect, and between two pieces
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,16 @@ def _cluster(sizes: Doubles, count: int, random: np.random.Generator) -> Doubles
     return anchors
 
 
+def with_plain_masks(network: Network) -> Network:
+    """The official tiny weights skip one anchor and use another twice. New training uses each once."""
+    masks = [head.mask for head in network.heads]
+    used = [index for mask in masks for index in mask]
+    if not len(used) == len(network.heads[0].anchors) > len(set(used)):
+        return network
+    ends = np.cumsum([len(mask) for mask in masks[::-1]])[::-1].tolist()
+    return network.with_masks([tuple(range(end - len(mask), end)) for mask, end in zip(masks, ends, strict=True)])
+
+
 def head_anchors(network: Network) -> tuple[Doubles, list[tuple[int, int]]]:
     """The anchors in use, head by head, and each one's head and place in that head's mask."""
     places = [(number, place) for number, head in enumerate(network.heads) for place in range(len(head.mask))]

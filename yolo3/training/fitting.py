@@ -15,12 +15,10 @@ import numpy as np
 
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted
-from yolo3.files import write_atomically
 from yolo3.inference.yolo import YOLO
 from yolo3.metrics.curves import mean_average_precision
 from yolo3.metrics.matching import match
 from yolo3.network.description import Network
-from yolo3.network.keras_file import save_keras
 from yolo3.network.keras_import import keras
 from yolo3.parallel import ordered_map
 from yolo3.training.batches import Batches
@@ -28,25 +26,16 @@ from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint
 from yolo3.training.data import Examples
 from yolo3.training.devices import distributed, gpus, mixed_precision, one_operation_at_a_time
 from yolo3.training.loss import yolo_loss
+from yolo3.training.output import CHECKPOINT, LAST, check_output, publish
 from yolo3.training.plan import Plan, Stage
 from yolo3.training.start import Start
 from yolo3.training.trainable import Trainable
 
 log = logging.getLogger(__name__)
 
-BEST, LAST, CHECKPOINT, HISTORY, CURVES = "best.keras", "last.keras", "checkpoint.npz", "history.csv", "curves.png"
 _VALIDATION_MIN_SCORE = 0.005
 _WARMUP_SHARE, _MAX_WARMUP_STEPS = 0.1, 300
 _FINAL_RATE = {True: 0.3, False: 0.02}  # as a share of the peak, at the end of the frozen and of the last stage
-
-
-def check_output(output: Path, resume: bool) -> None:
-    """A trained model is never replaced by another run's."""
-    if resume and (output / CHECKPOINT).is_file():
-        return
-    if present := [name for name in (BEST, LAST, CHECKPOINT, HISTORY, CURVES) if (output / name).exists()]:
-        remedy = "choose another --output" if resume else "give --resume to go on with it, or another --output"
-        raise Yolo3Error(f"{output}: already holds {present[0]}; {remedy}")
 
 
 def fit(
@@ -164,7 +153,8 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
     def restore(self, saved: Checkpoint) -> None:
         for variable, values in zip(self._variables(), saved.weights, strict=True):
             variable.assign(values)
-        self._publish(self._trainable.network())  # a kill may have come between the checkpoint and the models
+        # A kill may have come between the checkpoint and the models.
+        publish(self._trainable.network(), self._history, self._output)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         from tqdm import tqdm
@@ -193,7 +183,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         self._history.append(Epoch(epoch + 1, float(logs["loss"]), score, float(optimiser.learning_rate), seconds))
         state = [keras.ops.convert_to_numpy(variable) for variable in optimiser.variables]
         Checkpoint(self._job, self._history, weights, state).save(self._output / CHECKPOINT)
-        best = self._publish(network)
+        best = publish(network, self._history, self._output)
         log.info(
             "Epoch %d/%d: loss %.2f, validation mAP %.2f%s, %.0f s",
             *(
@@ -205,12 +195,3 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
                 time.perf_counter() - self._started,
             ),
         )
-
-    def _publish(self, network: Network) -> bool:
-        """Write the models and the history. Returns whether the latest epoch is the best."""
-        save_keras(network, self._output / LAST)
-        if best := self._history[-1].map >= max(epoch.map for epoch in self._history):
-            write_atomically(self._output / BEST, (self._output / LAST).read_bytes())
-        rows = [Epoch.__struct_fields__, *map(msgspec.structs.astuple, self._history)]
-        write_atomically(self._output / HISTORY, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())
-        return best

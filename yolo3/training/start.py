@@ -1,5 +1,6 @@
 """The network that training starts from: a trained detector with new heads, a backbone, or nothing."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,19 +9,24 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.files import PathLike
 from yolo3.names import pair_classes
 from yolo3.network.architectures import ARCHITECTURES
-from yolo3.network.cfg import read_cfg
+from yolo3.network.cfg import format_anchors, read_cfg
 from yolo3.network.darknet_weights import open_backbone
 from yolo3.network.description import BatchNorm, ConvWeights, Network
 from yolo3.network.keras_file import KERAS_SUFFIXES
 from yolo3.network.layers import Convolutional, Layer, Yolo
 from yolo3.network.loading import load_network, with_overrides
-from yolo3.training.anchors import Anchors, shape_iou
+from yolo3.training.anchors import Anchors, anchor_quality, fit_anchors, shape_iou, sizes_at_input, with_plain_masks
+
+log = logging.getLogger(__name__)
 
 _OBJECTNESS_PRIOR = 0.002
+_POOR_RECALL = 0.75
+_OBJECTS_FOR_AN_ANCHOR = 5
 
 
 class Start(NamedTuple):
@@ -29,19 +35,40 @@ class Start(NamedTuple):
     summary: str
 
 
-def load_source(model: PathLike | None, cfg: Path | None, encoding: str = "utf-8", **overrides: Any) -> Network:
+def load_source(
+    model: PathLike | None, cfg: Path | None, with_weights: bool = True, encoding: str = "utf-8", **overrides: Any
+) -> Network:
     """Like `load_network`, but a backbone gives only the first weights, and a cfg gives none."""
     path = Path(model or "")
     partial = None
     if path.suffix.lower() == ".cfg" or (cfg and not model):
         partial = replace(read_cfg(path if model else Path(cfg or ""), encoding), name=str(model or cfg))
+    elif not with_weights and not cfg and str(model or "yolov3") in ARCHITECTURES:  # no download is needed
+        partial = replace(ARCHITECTURES[str(model or "yolov3")](80), name=str(model or "yolov3"))
     elif path.is_file() and path.suffix.lower() not in KERAS_SUFFIXES:
         for candidate in [read_cfg(cfg, encoding)] if cfg else [build(80) for build in ARCHITECTURES.values()]:
             if not partial and (weights := open_backbone(path, candidate)):
                 partial = replace(candidate, weights=weights, name=str(path))
     if partial:
-        return with_overrides(partial, encoding=encoding, **overrides)
-    return load_network(model, cfg=cfg, encoding=encoding, **overrides)
+        network = with_overrides(partial, encoding=encoding, **overrides)
+    else:
+        network = load_network(model, cfg=cfg, encoding=encoding, **overrides)
+    return network if with_weights else replace(network, weights=())
+
+
+def better_anchors(source: Network, objects: BoxTable, seed: int) -> Anchors | None:
+    """Fitted anchors, if the model's own suit these objects badly. Otherwise its trained heads are worth more."""
+    sizes, count = sizes_at_input(objects, source), len(source.heads[0].anchors)
+    recall = anchor_quality(sizes, with_plain_masks(source)).best_possible_recall
+    if recall >= _POOR_RECALL or len(np.unique(sizes, axis=0)) < _OBJECTS_FOR_AN_ANCHOR * count:
+        return None
+    anchors = fit_anchors(sizes, count, seed)
+    log.info(
+        "The model's anchors suit only %.0f%% of the objects, so fitted ones are used: %s",
+        100 * recall,
+        format_anchors(anchors),
+    )
+    return anchors
 
 
 def starting_point(source: Network, class_names: Sequence[str], anchors: Anchors | None = None, seed: int = 0) -> Start:
@@ -78,13 +105,8 @@ def _outputs(network: Network) -> list[bool]:
 
 
 def _with_new_heads(source: Network, class_names: Sequence[str], anchors: Anchors | None) -> Network:
-    masks = [head.mask for head in source.heads]
-    used = [index for mask in masks for index in mask]
-    if len(used) == len(source.heads[0].anchors) > len(set(used)):  # official tiny skips one anchor and repeats another
-        ends = np.cumsum([len(mask) for mask in masks[::-1]])[::-1].tolist()
-        masks = [tuple(range(end - len(mask), end)) for mask, end in zip(masks, ends, strict=True)]
     layers: list[Layer] = []
-    for layer in source.with_masks(masks).layers:
+    for layer in with_plain_masks(source).layers:
         if isinstance(layer, Yolo):
             if not isinstance(layers[-1], Convolutional) or layers[-1].groups > 1 or layers[-1].batch_normalize:
                 raise Yolo3Error(f"{source.name}: training needs a plain convolution just before each [yolo] layer")

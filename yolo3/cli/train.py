@@ -1,0 +1,66 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from yolo3.cli.options import add_model_source, seed
+from yolo3.cli.printing import percent, printable
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("data")
+    group.add_argument(
+        "--data", type=Path, required=True, metavar="PATH", help="labels, in any format that evaluate reads"
+    )
+    group.add_argument("--images", type=Path, metavar="DIR", help="the pictures (default: found near the labels)")
+    group.add_argument("--split", type=Path, metavar="FILE", help="train on these images; or a VOC split's name")
+    group.add_argument(
+        "--val-split", type=Path, metavar="FILE", help="likewise, or other labels (default: a random tenth)"
+    )
+    group = add_model_source(parser, also="; here also a backbone, or a .cfg to start from nothing")
+    group.add_argument("--from-scratch", action="store_true", help="take the model's layers, but not its weights")
+    group = parser.add_argument_group("training")
+    group.add_argument("--epochs", type=int, metavar="N", help="default: 20, and more for under 180 images")
+    group.add_argument("--batch-size", type=int, default=8, metavar="N", help="on each device (default: 8)")
+    group.add_argument("--learning-rate", type=float, default=2e-3, metavar="X", help="the peak (default: 0.002)")
+    group.add_argument("--frozen-epochs", type=int, metavar="N", help="that train only the heads (default: 15%%)")
+    group.add_argument("--freeze", type=int, default=0, metavar="N", help="never train the first N layers")
+    group.add_argument("--box-loss", choices=("ciou", "paper"), default="ciou", help="default: ciou")
+    group.add_argument("--no-flip", action="store_true", help="where left and right matter, as in text")
+    group.add_argument("--no-mosaic", action="store_true", help="never put four pictures into one")
+    group.add_argument("--seed", type=seed, default=0, help="of the split, the new weights and the augmentation")
+    group = parser.add_argument_group("output")
+    group.add_argument("--output", type=Path, default=Path("trained"), metavar="DIR", help="default: trained")
+    group.add_argument("--resume", action="store_true", help="go on after the last finished epoch")
+
+
+def run(arguments: Namespace) -> None:
+    from yolo3.datasets.reading import ReadOptions
+    from yolo3.training.data import load_examples
+    from yolo3.training.output import BEST, check_output
+    from yolo3.training.plan import Plan
+    from yolo3.training.start import better_anchors, load_source, starting_point
+
+    direct = ("epochs", "batch_size", "learning_rate", "frozen_epochs", "freeze", "box_loss", "seed")
+    plan = Plan(
+        **{name: getattr(arguments, name) for name in direct},
+        flip=not arguments.no_flip,
+        mosaic=not arguments.no_mosaic,
+    )
+    check_output(arguments.output, arguments.resume)
+    options = ReadOptions(arguments.classes, arguments.images, encoding=arguments.encoding)
+    training, validation = load_examples(arguments.data, options, arguments.split, arguments.val_split, plan.seed)
+    overrides = {name: getattr(arguments, name) for name in ("anchors", "size", "resize", "encoding")}
+    source = load_source(arguments.model, arguments.cfg, not arguments.from_scratch, **overrides)
+    anchors = None if arguments.anchors else better_anchors(source, training.table, plan.seed)
+    start = starting_point(source, training.table.class_names, anchors, plan.seed)
+    print(printable(start.summary), flush=True)
+
+    from yolo3.training.fitting import fit
+
+    history = fit(start, training, validation, arguments.output, plan, arguments.resume)
+    best = max(reversed(history), key=lambda epoch: epoch.map)
+    print(
+        f"Best validation mAP {percent(best.map, 2)}%, in epoch {best.epoch} of {len(history)}: {arguments.output / BEST}"
+    )

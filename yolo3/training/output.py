@@ -1,0 +1,38 @@
+"""The files that a training run leaves."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+
+from yolo3.errors import Yolo3Error
+from yolo3.files import write_atomically
+from yolo3.network.description import Network
+from yolo3.network.keras_file import save_keras
+from yolo3.training.checkpoint import Epoch
+
+BEST, LAST, CHECKPOINT, HISTORY, CURVES = "best.keras", "last.keras", "checkpoint.npz", "history.csv", "curves.png"
+
+
+def check_output(output: Path, resume: bool) -> None:
+    """A trained model is never replaced by another run's."""
+    if output.exists() and not output.is_dir():
+        raise Yolo3Error(f"{output}: is a file; --output needs a folder")
+    if resume and (output / CHECKPOINT).is_file():
+        return
+    if present := [name for name in (BEST, LAST, CHECKPOINT, HISTORY, CURVES) if (output / name).exists()]:
+        remedy = "choose another --output" if resume else "give --resume to go on with it, or another --output"
+        raise Yolo3Error(f"{output}: already holds {present[0]}; {remedy}")
+
+
+def publish(network: Network, history: Sequence[Epoch], output: Path) -> bool:
+    """Write the models, the history and its curves. Returns whether the latest epoch is the best."""
+    from yolo3.training.pictures import training_curves
+
+    save_keras(network, output / LAST)
+    if best := history[-1].map >= max(epoch.map for epoch in history):
+        write_atomically(output / BEST, (output / LAST).read_bytes())
+    rows = [Epoch.__struct_fields__, *map(msgspec.structs.astuple, history)]
+    write_atomically(output / HISTORY, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())
+    write_atomically(output / CURVES, training_curves(history))
+    return best
