@@ -27,8 +27,9 @@ def run(arguments: Namespace) -> None:
     labels = read_labels(path, options, arguments.split) if path else None
     yolo = yolo_from(arguments)
     print(f"Model: {yolo}", flush=True)
+    labelled = LabelledSet(yolo, labels) if labels else None
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the uploads are removed then too
-    with suppress(KeyboardInterrupt), serving(yolo, labels and LabelledSet(yolo, labels), arguments.port) as address:
+    with suppress(KeyboardInterrupt), serving(yolo, labelled, arguments.port) as address:
         print(f"Open {address} in a browser. Ctrl-C stops the app.", flush=True)
         while not Event().wait(1):  # on Windows only a wait with a limit notices Ctrl-C
             pass

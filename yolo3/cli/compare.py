@@ -41,9 +41,8 @@ def run(arguments: Namespace) -> None:
             log.warning("%s: %s", side, printable(warning))
     comparison = compare(a, b, arguments.resamples, arguments.seed)
 
-    print(
-        f"A: {arguments.a}\nB: {arguments.b}\n{a.measure}; {arguments.resamples:,} resamples of {a.image_count:,} images\n"
-    )
+    print(f"A: {arguments.a}\nB: {arguments.b}")
+    print(f"{a.measure}; {arguments.resamples:,} resamples of {a.image_count:,} images\n")
     rows = [[name, *_cells(each)] for name, each in comparison.classes.items()]
     print_table(
         ["Class", "AP of A", "AP of B", "B - A", "95% interval", "Verdict"], rows, [["all", *_cells(comparison.map)]]

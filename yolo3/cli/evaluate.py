@@ -1,5 +1,6 @@
 import logging
 from argparse import ArgumentParser, Namespace
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,6 +17,7 @@ from yolo3.cli.printing import (
 from yolo3.errors import counted, listed
 
 if TYPE_CHECKING:
+    from yolo3.metrics.curves import Counts
     from yolo3.metrics.evaluation import Evaluation
     from yolo3.metrics.explain import Verdict
 
@@ -85,24 +87,22 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
         f"{counted(result.image_count, 'image')}, {counted(total.tp + total.fn, 'object')},"
         f" {counted(len(result.matches.detections), 'detection')}\n"
     )
-    # Each column that only some runs need: its title, its cell for a class, and its total.
-    optional = {
-        "AP at IoU": (result.coco, lambda each: percent(each.ap_at_iou, 2), percent(result.map_at_iou, 2)),
-        "IoU": (result.iou is None, lambda each: f"{each.iou:g}", ""),
-        "Score": (result.threshold is None, lambda each: f"{each.threshold:g}", ""),
-    }
-    extra = {title: column for title, (shown, *column) in optional.items() if shown}
-    rows = [
-        [
-            *(name, f"{each.objects:,}", percent(each.ap, 2), *(cell(each) for cell, _ in extra.values())),
-            *(*count_cells(each.counts), percent(each.log_average_miss_rate)),
-        ]
-        for name, each in classes.items()
-    ]
+    # Some columns are only needed by some runs.
+    optional = {"AP at IoU": result.coco, "IoU": result.iou is None, "Score": result.threshold is None}
+
+    def row(name: str, ap: float, extra: list[str], counts: "Counts", miss_rate: float) -> list[str]:
+        cells = compress(extra, optional.values())
+        return [name, f"{counts.tp + counts.fn:,}", percent(ap, 2), *cells, *count_cells(counts), percent(miss_rate)]
+
+    rows = []
+    for name, each in classes.items():
+        extra = [percent(each.ap_at_iou, 2), f"{each.iou:g}", f"{each.threshold:g}"]
+        rows.append(row(name, each.ap, extra, each.counts, each.log_average_miss_rate))
     miss_rate = sum(each.log_average_miss_rate for each in classes.values()) / len(classes)
-    overall = ["all", f"{total.tp + total.fn:,}", percent(result.map, 2), *(cell for _, cell in extra.values())]
-    titles = ["Class", "Objects", "AP", *extra, *COUNT_TITLES, "LAMR"]
-    print_table(titles, rows, [[*overall, *count_cells(total), percent(miss_rate)]])
+    overall = row("all", result.map, [percent(result.map_at_iou, 2), "", ""], total, miss_rate)
+    print_table(
+        ["Class", "Objects", "AP", *compress(optional, optional.values()), *COUNT_TITLES, "LAMR"], rows, [overall]
+    )
     print(
         f"TP to F1 are at {result.threshold_in_words} and {result.iou_in_words}. LAMR is the log-average miss rate.\n"
     )

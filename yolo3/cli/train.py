@@ -61,6 +61,4 @@ def run(arguments: Namespace) -> None:
 
     history = fit(start, training, validation, arguments.output, plan, arguments.resume)
     best = max(reversed(history), key=lambda epoch: epoch.map)
-    print(
-        f"Best validation mAP {percent(best.map, 2)}%, in epoch {best.epoch} of {len(history)}: {arguments.output / BEST}"
-    )
+    print(f"Best validation mAP {percent(best.map, 2)}%, in epoch {best.epoch}: {arguments.output / BEST}")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.boxes import Doubles, Flags, Grouped, overlapping_pairs, to_voc_pixels
+from yolo3.boxes import Doubles, Grouped, overlapping_pairs, to_voc_pixels
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import in_pixels, locate_images
 from yolo3.detections import BoxTable
@@ -72,7 +72,7 @@ def _check_boxes(table: BoxTable, sizes: Doubles) -> Iterator[Problem]:
     boxes = Grouped(table.boxes, table.image_ids * len(table.class_names) + table.class_ids)
     pairs = overlapping_pairs(boxes, boxes, _DUPLICATE_IOU)
     repeated = np.isin(np.arange(len(table)), pairs.second[pairs.first < pairs.second])
-    faults: dict[str, Flags] = {
+    faults = {
         "empty box": extent == 0,
         "inverted box": extent < 0,
         "box outside the image": outside,

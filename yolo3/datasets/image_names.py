@@ -72,7 +72,7 @@ def with_image_sizes(labels: BoxTable, folder: Path | None, why: str, needed: Se
             if path := paths[image]:
                 sizes[image] = read_size(path)[:2]
         wanted = unknown if needed is None else np.intersect1d(unknown, needed)
-        if lost := [labels.images[image] for image in wanted if not paths[image]]:
+        if lost := [labels.images[image] for image in wanted.tolist() if not paths[image]]:
             raise Yolo3Error(
                 f"{why} needs the size of {counted(len(lost), 'image')} ({listed(lost, 3)}); give --images"
             )

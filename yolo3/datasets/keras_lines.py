@@ -22,7 +22,8 @@ def looks_like(text: str) -> bool:
 def read(path: Path, text: str) -> tuple[BoxTable, Path]:
     """The labels, and the folder that holds their images."""
     positions: dict[str, int] = {}
-    image_ids, rows = [], []
+    image_ids: list[int] = []
+    rows: list[list[str]] = []
     for number, line in numbered_lines(text):
         fields = line.split()
         boxes = []

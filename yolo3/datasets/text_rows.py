@@ -1,7 +1,6 @@
 """Lines of a label followed by numbers, which four of the formats are made of."""
 
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
@@ -81,8 +80,9 @@ def _parse_at_once(texts: dict[str, str], width: int) -> _Batch | None:
     lines_by_file = [text.strip().splitlines() for text in texts.values()]
     lines = [line for file in lines_by_file for line in file]
     positions: dict[str, int] = defaultdict(count().__next__)
+    values = np.empty((0, width))
     try:
-        with warnings.catch_warnings(action="ignore"):  # that there is no line at all
+        if lines:
             values = np.loadtxt(lines, comments=None, converters={0: positions.__getitem__}, ndmin=2)
     except ValueError:
         return None

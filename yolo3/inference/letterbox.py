@@ -46,12 +46,16 @@ def shrink(pixels: Pixels, size: tuple[int, int]) -> Pixels:
     return np.asarray(cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR))
 
 
+def to_grey(pixels: Pixels) -> Pixels:
+    return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
+
+
 def prepare(pixels: Pixels, network: Network, least_padding: bool = True) -> tuple[Pixels, Placement]:
     placement = place(pixels.shape[1], pixels.shape[0], network, least_padding)
     (width, height), (left, top) = placement.resized, placement.offset
     resized = shrink(pixels, placement.resized)
     if network.channels == 1:
-        resized = cv2.cvtColor(resized, cv2.COLOR_RGB2GRAY)[..., None]
+        resized = to_grey(resized)
     canvas = np.full((*placement.canvas[::-1], network.channels), GREY, np.uint8)
     canvas[top : top + height, left : left + width] = resized
     return canvas, placement

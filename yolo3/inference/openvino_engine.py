@@ -1,9 +1,9 @@
 """The CPU engine."""
 
-import platform
 import sys
 from importlib import import_module
 from pathlib import Path
+from platform import machine
 from queue import LifoQueue
 from typing import Any
 
@@ -13,6 +13,7 @@ from yolo3.images import Pixels
 from yolo3.inference.onnx_cache import load_graph
 from yolo3.network.description import Floats, Network
 
+_CORES_FOR_AN_IMAGE = 4  # more threads than this spend their time waiting for each other
 _CONVERTER = "openvino.tools.ovc"
 
 
@@ -38,13 +39,14 @@ class OpenVinoEngine:
         bfloat16 = not float32 and core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
         self.precision = "bfloat16" if bfloat16 else "float32"
         # bfloat16 has too few digits for Winograd's sums, and on Arm OpenVINO brings its own.
-        winograd = not bfloat16 and platform.machine().lower() in ("x86_64", "amd64")
-        settings = {
+        winograd = not bfloat16 and machine().lower() in ("x86_64", "amd64")
+        settings: dict[str, Any] = {
             "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",
             "ENABLE_CPU_PINNING": False,  # reading and writing share the cores
         }
         if many_images:
-            settings |= {"NUM_STREAMS": min(core.get_property("CPU", "RANGE_FOR_STREAMS")[1], 4)}
+            cores = core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
+            settings["NUM_STREAMS"] = max(min(cores, 2), cores // _CORES_FOR_AN_IMAGE)
 
         def compile_graph(path: Path) -> Any:
             steps = ov.preprocess.PrePostProcessor(core.read_model(path))

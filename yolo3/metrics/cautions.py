@@ -48,14 +48,14 @@ def _about_caps(result: Evaluation) -> Iterator[str]:
         sizes = np.bincount(table.detections.image_ids, minlength=1)
         full = np.count_nonzero(sizes == sizes.max())
         if sizes.max() >= _SMALLEST_CAP and full >= max(3, len(sizes) / 10):
-            yield f"{full:,} images have exactly {sizes.max()} detections and none has more: the detector reached a cap."
+            yield f"{full:,} images have exactly {sizes.max()} detections and none has more, as under a cap."
 
 
 def _about_classes(result: Evaluation) -> Iterator[str]:
     table = result.matches
     names, detections = table.truth.class_names, np.diff(table.class_starts)
     if len(table.order) and (unfound := np.flatnonzero((table.objects > 0) & (detections == 0))).size:
-        yield f"No detection has the class {listed(names[i] for i in unfound)}: AP 0. Is it spelled differently?"
+        yield f"No detection has the class {listed(names[i] for i in unfound.tolist())}: AP 0. Is it misspelt?"
     used = [name for name, objects, found in zip(names, table.objects, detections, strict=True) if objects or found]
     spellings = Counter(map(loose_name, used))
     if alike := sorted((name for name in used if spellings[loose_name(name)] > 1), key=loose_name):
@@ -65,7 +65,7 @@ def _about_classes(result: Evaluation) -> Iterator[str]:
 def _about_labels(result: Evaluation) -> Iterator[str]:
     truth, run = result.matches.truth, result.run
     boxes = truth.boxes
-    if flat := np.count_nonzero((boxes[:, 2] <= boxes[:, 0]) | (boxes[:, 3] <= boxes[:, 1])):
+    if flat := int(((boxes[:, 2] <= boxes[:, 0]) | (boxes[:, 3] <= boxes[:, 1])).sum()):
         yield f"{counted(flat, 'labelled box')} can never be found, being empty or inverted; see `yolo3 labels check`."
     if not run:
         return

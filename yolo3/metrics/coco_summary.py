@@ -14,17 +14,13 @@ FIGURE_NAMES = (
 _THRESHOLDS = len(COCO_IOUS)
 
 
-def precision_and_recall(table: MatchTable, area: int, within_cap: Flags | None = None) -> tuple[Doubles, Doubles]:
+def precision_and_recall(table: MatchTable, area: int) -> tuple[Doubles, Doubles]:
     """(IoU thresholds, classes, recall levels) and (IoU thresholds, classes); -1 for a class without objects.
 
-    `within_cap` picks ranks, for a lower cap than the table's. The precision envelope peaks only at true positives,
-    so it is computed at those alone.
+    The precision envelope peaks only at true positives, so it is computed at those alone.
     """
     inside = table.within_area(area)
     true, matched = (_area_bits(bits, area) for bits in (table.true_bits, table.matched_bits))
-    if within_cap is not None:
-        inside &= within_cap
-        true *= within_cap[table.contenders]
     matched *= inside[table.contenders]
     relevant = np.flatnonzero(true | matched)
     ranks, class_count = table.contenders[relevant], len(table.class_starts) - 1
@@ -35,7 +31,7 @@ def precision_and_recall(table: MatchTable, area: int, within_cap: Flags | None 
         (np.arange(_THRESHOLDS)[:, None] * len(ranks) + first_slots[:-1]).ravel(), _THRESHOLDS * len(ranks)
     ]
     slots = np.flatnonzero(_unpack(true[relevant]))
-    bounds = np.searchsorted(slots, segment_slots)
+    bounds = np.asarray(np.searchsorted(slots, segment_slots))
     hits = np.diff(bounds)
 
     # A false positive is a detection in the area range that matched nothing.

@@ -101,13 +101,9 @@ def _pick_all(
     values = np.full(count, default)
     for class_id, curve in curves.items():
         share = images * curve.objects / max(pooled.objects, 1)  # the classes split the false alarms by their objects
-        if curve.objects >= min_objects and len(curve.scores):
-            values[class_id] = _pick(curve, share, goal)
-        elif (
-            goal.kind == "false-alarms"
-            and np.isfinite(min_objects)
-            and curve.counts_at(default).fp > goal.value * share
-        ):
+        enough = curve.objects >= min_objects and len(curve.scores)
+        over_budget = goal.kind == "false-alarms" and curve.counts_at(default).fp > goal.value * share
+        if enough or (over_budget and np.isfinite(min_objects)):
             values[class_id] = _pick(curve, share, goal)
     return default, values
 

@@ -36,7 +36,7 @@ class OnnxBuilder:
         return self._known[key]
 
     def constant(self, values: Any, dtype: type = np.float32) -> str:
-        array = np.asarray(values, dtype)
+        array: NDArray[Any] = np.asarray(values, dtype)
         store: Store = self._store if array.size > 1024 else numpy_helper.from_array
         self.constants.append(store(array, f"constant_{len(self.constants)}"))
         return self.constants[-1].name

@@ -8,7 +8,7 @@ import numpy as np
 
 from yolo3.boxes import Doubles, Indices, box_areas
 from yolo3.images import Pixels
-from yolo3.inference.letterbox import GREY
+from yolo3.inference.letterbox import GREY, shrink
 from yolo3.training.targets import Kind
 
 _SCALE, _ASPECT = 1.35, 1.15  # up or down by at most these factors
@@ -48,12 +48,12 @@ def _paste(
     pixels, objects = sample.pixels, sample.objects.copy()
     original = np.array(pixels.shape[1::-1])
     if flip and random.random() < 0.5:
-        pixels = cv2.flip(pixels, 1)
+        pixels = np.asarray(cv2.flip(pixels, 1))
         objects[:, [0, 2]] = original[0] - objects[:, [2, 0]]
     zoom *= min(1, *(canvas.shape[1::-1] / original)) ** 0.5  # what is too large for the canvas is partly cut off
     scale = zoom * _factor(_SCALE, random) * _factor(_ASPECT, random) ** np.array([0.5, -0.5])
     resized = np.maximum(1, (original * scale).round().astype(int))
-    pixels = cv2.resize(pixels, resized.tolist(), interpolation=cv2.INTER_LINEAR)
+    pixels = shrink(pixels, resized.tolist())
 
     extent = region[2:] - region[:2]
     offset = region[:2] + ((extent - resized) * random.random(2) + extent * random.uniform(-_SHIFT, _SHIFT, 2)).astype(

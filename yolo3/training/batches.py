@@ -3,12 +3,12 @@
 import os
 from collections.abc import Generator, Iterable
 from dataclasses import replace
+from itertools import count
 
-import cv2
 import numpy as np
 
 from yolo3.images import load_pixels
-from yolo3.inference.letterbox import place, shrink
+from yolo3.inference.letterbox import place, shrink, to_grey
 from yolo3.network.description import Floats, Network
 from yolo3.parallel import ordered_map
 from yolo3.training.augmentation import Sample, augment
@@ -45,9 +45,11 @@ class Batches:
         self.canvas = (height, width)
         self.slots = Slots(replace(network, size=self.canvas))
 
-    def stream(self, epochs: Iterable[int], mosaic_until: int) -> Generator[tuple[Floats, Floats], None, None]:
+    def stream(self, first_epoch: int, mosaic_until: int) -> Generator[tuple[Floats, Floats], None, None]:
+        """Endless, because Keras reads ahead."""
+
         def plans() -> Iterable[tuple[list[int], bool, tuple[int, ...]]]:
-            for epoch in epochs:
+            for epoch in count(first_epoch):
                 order = np.random.default_rng([self._seed, epoch]).permutation(len(self._objects))
                 for step, images in enumerate(np.resize(order, (self.per_epoch, self._size)).tolist()):
                     yield images, epoch < mosaic_until, (self._seed, epoch, step + 1)
@@ -58,11 +60,9 @@ class Batches:
         random = np.random.default_rng(seed)
         pixels, targets = np.empty((len(images), *self.canvas, self._channels), np.float32), []
         for position, image in enumerate(images):
-            others = random.integers(len(self._objects), size=3) if mosaic and random.random() < _MOSAIC_SHARE else []
+            others = random.integers(len(self._objects), size=3 if mosaic and random.random() < _MOSAIC_SHARE else 0)
             sample = augment([self._sample(each) for each in (image, *others)], self.canvas, random, self._flip)
-            picture = (
-                sample.pixels if self._channels == 3 else cv2.cvtColor(sample.pixels, cv2.COLOR_RGB2GRAY)[..., None]
-            )
+            picture = sample.pixels if self._channels == 3 else to_grey(sample.pixels)
             np.divide(picture, np.float32(255), out=pixels[position])
             targets.append(self.slots.targets(sample.objects, self._rows))
         return pixels, np.stack(targets)

@@ -78,7 +78,8 @@ def _checked(labels: Labels) -> Examples:
     if fatal := [problem for problem in problems if problem.kind in _FATAL]:
         first = fatal[0]
         raise Yolo3Error(
-            f"{first.where}: {first.kind}: {first.detail} ({counted(len(fatal), 'such problem')}); see `yolo3 labels check`"
+            f"{first.where}: {first.kind}: {first.detail} ({counted(len(fatal), 'such problem')});"
+            " see `yolo3 labels check`"
         )
     if problems:
         kinds = Counter(problem.kind for problem in problems)
@@ -92,6 +93,6 @@ def _checked(labels: Labels) -> Examples:
     boxes = np.clip(table.boxes, 0, np.tile(table.image_sizes[table.image_ids], 2))
     usable = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 1
     if not usable.all():
-        log.warning("Left out %s: empty, inverted or outside the image.", counted(np.count_nonzero(~usable), "box"))
+        log.warning("Left out %s: empty, inverted or outside the image.", counted(int((~usable).sum()), "box"))
     paths = [path for path in locate_images(labels.table, labels.image_folder) if path]
     return Examples(replace(table, boxes=boxes, box_areas=None)[usable], paths)

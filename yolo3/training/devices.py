@@ -1,11 +1,15 @@
 """Spreads training over the GPUs, through the backend's own means."""
 
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from importlib import import_module
+from typing import Any, TypeVar
 
 from yolo3.network.keras_import import backend_name, keras
+
+T = TypeVar("T")
 
 
 def one_operation_at_a_time() -> None:
@@ -23,25 +27,38 @@ def gpus() -> list[str]:
     return list(keras.distribution.list_devices("gpu")) if backend_name() == "jax" else ["cuda"]
 
 
-@contextmanager
-def distributed(devices: list[str]) -> Iterator[None]:
-    """Models that are built and fitted in this block share each batch among the devices."""
+def distribution(devices: list[str]) -> Callable[[], AbstractContextManager[object]]:
+    """A scope in which models are built and fitted to share each batch among the devices."""
     if len(devices) < 2:
-        yield
-    elif backend_name() == "tensorflow":
-        with import_module("tensorflow").distribute.MirroredStrategy(devices).scope():
-            yield
-    else:
-        with keras.distribution.DataParallel(devices=devices).scope():
-            yield
+        return nullcontext
+    if backend_name() == "tensorflow":
+        return import_module("tensorflow").distribute.MirroredStrategy(devices).scope
+    return keras.distribution.DataParallel(devices=devices).scope
+
+
+def undistributed(function: Callable[[], T]) -> T:
+    """Calls `function` outside any such scope. Scopes belong to a thread, and cannot be left halfway."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function).result()
 
 
 @contextmanager
 def mixed_precision(enabled: bool) -> Iterator[None]:
-    """For the layers that are built in this block. Keras scales the loss by itself."""
+    """For the layers that are built in this block."""
     before = keras.config.dtype_policy()
     keras.config.set_dtype_policy("mixed_float16" if enabled else "float32")
     try:
         yield
     finally:
         keras.config.set_dtype_policy(before)
+
+
+class LossScaler(keras.optimizers.LossScaleOptimizer):  # type: ignore[misc]
+    """On TensorFlow, Keras checks only the first device's gradients, and misses an overflow on another."""
+
+    def check_finite(self, grads: Any) -> Any:
+        finite = super().check_finite(grads)
+        if backend_name() != "tensorflow":
+            return finite
+        replicas = import_module("tensorflow").distribute.get_replica_context()
+        return replicas.all_reduce("SUM", 1 - keras.ops.cast(finite, "float32")) < 1

@@ -24,7 +24,14 @@ from yolo3.parallel import ordered_map
 from yolo3.training.batches import Batches
 from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint
 from yolo3.training.data import Examples
-from yolo3.training.devices import distributed, gpus, mixed_precision, one_operation_at_a_time
+from yolo3.training.devices import (
+    LossScaler,
+    distribution,
+    gpus,
+    mixed_precision,
+    one_operation_at_a_time,
+    undistributed,
+)
 from yolo3.training.loss import yolo_loss
 from yolo3.training.output import CHECKPOINT, LAST, check_output, publish
 from yolo3.training.plan import Plan, Stage
@@ -66,7 +73,8 @@ def fit(
     )
 
     keras.utils.set_random_seed(plan.seed)
-    with distributed(devices), mixed_precision(bool(devices)):
+    distributed = distribution(devices)
+    with distributed(), mixed_precision(bool(devices)):
         trainable = Trainable(start.network, start.loaded, batches.canvas)
     keeper = _Keeper(trainable, validation, output, job, history, epochs)
     if saved:
@@ -79,14 +87,17 @@ def fit(
         else:
             trainable.train_from(plan.freeze)
         model = trainable.model
-        with distributed(devices):
+        with distributed():
             optimiser = trainable.optimiser(_schedule(stage, batches.per_epoch, plan.learning_rate))
-            model.compile(optimiser, yolo_loss(batches.slots, plan.box_loss))
+            model.compile(LossScaler(optimiser) if devices else optimiser, yolo_loss(batches.slots, plan.box_loss))
             model.optimizer.build(model.trainable_variables)
         if saved and first > stage.epochs.start:
             for variable, values in zip(model.optimizer.variables, saved.optimiser, strict=True):
                 variable.assign(values)
-        with closing(batches.stream(range(first, stage.epochs.stop), plan.mosaic_until(epochs))) as stream:
+        with (
+            distributed(),
+            closing(batches.stream(first, plan.mosaic_until(epochs))) as stream,
+        ):
             model.fit(
                 stream,
                 initial_epoch=first,
@@ -178,12 +189,12 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
             kept = f"{self._output / LAST} is from epoch {epoch}" if self._history else "no model was written"
             raise Yolo3Error(f"the loss became NaN in epoch {epoch + 1}, and {kept}; try a lower --learning-rate")
         network = self._trainable.network()
-        score = validate(network, self._validation)
+        score = undistributed(lambda: validate(network, self._validation))
         seconds = round(time.perf_counter() - self._started, 1)
         self._history.append(Epoch(epoch + 1, float(logs["loss"]), score, float(optimiser.learning_rate), seconds))
         state = [keras.ops.convert_to_numpy(variable) for variable in optimiser.variables]
         Checkpoint(self._job, self._history, weights, state).save(self._output / CHECKPOINT)
-        best = publish(network, self._history, self._output)
+        best = undistributed(lambda: publish(network, self._history, self._output))
         log.info(
             "Epoch %d/%d: loss %.2f, validation mAP %.2f%s, %.0f s",
             *(

@@ -81,7 +81,7 @@ def grids_and_anchors(
             axes.add_patch(Rectangle(tuple(box[:2]), *(box[2:] - box[:2]), fill=False, color="white", lw=1.5))
             label = {"facecolor": "white", "lw": 0, "pad": 1}
             axes.text(
-                *box[:2], f"{short(name)}: anchor {anchor}", size=8, va="top", color=INK, bbox=label, clip_on=True
+                box[0], box[1], f"{short(name)}: anchor {anchor}", size=8, va="top", color=INK, bbox=label, clip_on=True
             )
     figure.legend(loc="upper center", ncols=len(heads))
     return figure

@@ -1,0 +1,40 @@
+import os
+import shutil
+from types import SimpleNamespace
+
+import pytest
+from support import toy_cfg, write_model
+
+from yolo3.cli import main
+
+os.environ["YOLO3_OFFLINE"] = "1"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_cache(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    os.environ["YOLO3_CACHE"] = str(folder)
+    yield
+    shutil.rmtree(folder)
+
+
+@pytest.fixture(autouse=True)
+def _own_working_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def toy(tmp_path_factory):
+    """Seeded weights, with their cfg beside them."""
+    return write_model(tmp_path_factory.mktemp("toy"), toy_cfg())
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(*arguments, status=0):
+        code = main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run

@@ -1,0 +1,102 @@
+"""Small networks, tables and files that the tests build on."""
+
+import os
+import struct
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from yolo3 import BoxTable
+
+ROOT = Path(__file__).parent.parent
+SAMPLES = ROOT / "test"
+SHARED = Path(os.environ.get("YOLO3_TEST_DATA") or ROOT.parent / "shared")
+DATA = SHARED / "data"
+
+needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the test data is not in ../shared or $YOLO3_TEST_DATA")
+
+
+def conv(filters, size=1, stride=1, activation="leaky", more="batch_normalize=1"):
+    return f"[convolutional]\n{more}\nfilters={filters}\nsize={size}\nstride={stride}\npad=1\nactivation={activation}\n"
+
+
+def head(mask, classes, more=""):
+    anchors = "anchors=8,10, 16,12, 24,30, 44,40"
+    output = conv(2 * (5 + classes), 1, 1, "linear", "")
+    return f"{output}[yolo]\nmask={mask}\n{anchors}\nclasses={classes}\nnum=4\n{more}\n"
+
+
+def toy_cfg(classes=3, size=64):
+    """Two heads, at strides 16 and 8."""
+    body = conv(8, 3, 2) + conv(16, 3, 2) + conv(24, 3, 2) + conv(24, 3) + conv(32, 3, 2) + conv(32, 3)
+    second = "[route]\nlayers=-3\n[upsample]\nstride=2\n[route]\nlayers=-1,3\n" + conv(24, 3)
+    return f"[net]\nwidth={size}\nheight={size}\nchannels=3\n{body}{head('2,3', classes)}{second}{head('0,1', classes)}"
+
+
+def random_weights(network, seed=0, header=struct.pack("<iiiq", 0, 2, 0, 0)):  # noqa: B008
+    random, parts = np.random.default_rng(seed), [header]
+    for layer, inputs in network.convolutions:
+        fan_in = inputs // layer.groups * layer.size**2
+        ranges = [(-0.2, 0.2), (0.8, 1.2), (-0.2, 0.2), (0.5, 1.5)] if layer.batch_normalize else [(-2, 0)]
+        values = [random.uniform(low, high, layer.filters) for low, high in ranges]
+        values.append(random.normal(0, np.sqrt(2 / fan_in), layer.filters * fan_in))
+        parts += [each.astype("<f4").tobytes() for each in values]
+    return b"".join(parts)
+
+
+def write_model(folder, cfg_text, name="toy"):
+    from yolo3.network.cfg import read_cfg
+
+    (folder / f"{name}.cfg").write_text(cfg_text)
+    (folder / f"{name}.weights").write_bytes(random_weights(read_cfg(folder / f"{name}.cfg")))
+    return folder / f"{name}.weights"
+
+
+def table(rows, images=None, classes=None, **columns):
+    """From rows of (image, class, box) or (image, class, score, box)."""
+    images = images or sorted({row[0] for row in rows})
+    classes = classes or sorted({row[1] for row in rows})
+    scores = [row[2] for row in rows] if all(len(row) == 4 for row in rows) else None
+    ids = [images.index(row[0]) for row in rows], [classes.index(row[1]) for row in rows]
+    return BoxTable(images, classes, *ids, [row[-1] for row in rows], scores, **columns)
+
+
+def write_files(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+    return folder
+
+
+def voc_xml(*objects, size=(100, 80), filename="x.jpg"):
+    """Each object is (name, xmin, ymin, xmax, ymax), then any more XML."""
+    parts = [
+        f"<object><name>{name}</name>{''.join(more)}\n<bndbox><xmin>{left}</xmin><ymin>{top}</ymin>"
+        f"<xmax>{right}</xmax><ymax>{bottom}</ymax></bndbox></object>\n"
+        for name, left, top, right, bottom, *more in objects
+    ]
+    sizes = f"<size><width>{size[0]}</width><height>{size[1]}</height></size>"
+    return f"<annotation><filename>{filename}</filename>{sizes}\n{''.join(parts)}</annotation>"
+
+
+def iou(a, b):
+    shared = max(0, min(a[2], b[2]) - max(a[0], b[0])) * max(0, min(a[3], b[3]) - max(a[1], b[1]))
+    return shared and shared / ((a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared)
+
+
+def random_scene(seed, images=12, classes=("a", "b", "c"), difficult=0.15):
+    """Labels and detections on a coarse grid, so that scores and overlaps often tie."""
+    random = np.random.default_rng(seed)
+    names, objects, found = [f"{image:03}" for image in range(images)], [], []
+    for image in names:
+        for _ in range(random.integers(7)):
+            corner, name = random.integers(0, 6, 2) * 8, classes[random.integers(len(classes))]
+            box = np.r_[corner, corner + random.integers(2, 6, 2) * 8]
+            objects.append((image, name, box))
+            for _ in range(random.integers(4)):
+                label = name if random.random() < 0.8 else classes[random.integers(len(classes))]
+                found.append((image, label, random.integers(1, 20) / 20, box + random.integers(-1, 2, 4) * 4))
+    random.shuffle(found)
+    hard = random.random(len(objects)) < difficult
+    return table(objects, names, list(classes), difficult=hard), table(found, names, list(classes))

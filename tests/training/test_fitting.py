@@ -1,0 +1,184 @@
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+from support import toy_cfg, voc_xml
+
+from yolo3 import YOLO, Yolo3Error, evaluate
+from yolo3.datasets.reading import ReadOptions
+from yolo3.network.architectures import yolov3
+from yolo3.network.loading import load_network
+from yolo3.training import fitting
+from yolo3.training.batches import Batches
+from yolo3.training.checkpoint import read_checkpoint
+from yolo3.training.data import load_examples
+from yolo3.training.devices import mixed_precision
+from yolo3.training.loss import yolo_loss
+from yolo3.training.start import load_source, starting_point
+from yolo3.training.targets import Kind, Slots
+from yolo3.training.trainable import Trainable
+
+
+def draw_squares(colours=("red", "blue"), images=16):
+    random = np.random.default_rng(0)
+    Path("set").mkdir()
+    for image in range(images):
+        picture, colour = Image.new("RGB", (64, 64)), colours[image % len(colours)]
+        (left, top), side = random.integers(2, 34, 2).tolist(), int(random.integers(18, 28))
+        picture.paste(colour, (left, top, left + side, top + side))
+        picture.save(f"set/{image}.png")
+        Path(f"set/{image}.xml").write_text(
+            voc_xml((colour, left + 1, top + 1, left + side, top + side), size=(64, 64))
+        )
+
+
+def weights_of(path):
+    return np.concatenate([each.kernel.ravel() for each in load_network(path).weights])
+
+
+@pytest.mark.parametrize("colours", [("red",), ("red", "blue")])
+def test_it_learns_from_nothing_and_the_result_runs_on_both_engines(cli, colours):
+    draw_squares(colours, images=160)
+    Path("toy.cfg").write_text(toy_cfg())
+    said = cli(
+        "train",
+        "--data",
+        "set",
+        "--model",
+        "toy.cfg",
+        "--epochs",
+        "10",
+        "--batch-size",
+        "4",
+        "--learning-rate",
+        "0.005",
+    )
+    assert "from nothing" in said.out and "Epoch 10/10" in said.err and Path("trained/curves.png").is_file()
+    for engine in ("openvino", "keras"):
+        yolo = YOLO("trained/best.keras", engine=engine)
+        found = {str(image): yolo.detect(f"set/{image}.png", 0.01) for image in range(160)}
+        assert evaluate("set", found).map > 0.85
+        assert np.median([each.scores[0] for each in found.values()]) > 0.5
+
+
+def test_a_resumed_run_equals_an_unbroken_one(cli, toy, monkeypatch):
+    draw_squares()
+    command = ["train", "--data", "set", "--model", toy, "--epochs", "3", "--frozen-epochs", "1"]
+    cli(*command, "--output", "whole")
+    publish = fitting.publish
+
+    def killed(network, history, output):
+        if len(history) == 2:
+            raise KeyboardInterrupt
+        return publish(network, history, output)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(fitting, "publish", killed)
+        cli(*command, status=130)
+    assert "--resume" in cli(*command, status=1).err
+    assert "other seed" in cli(*command, "--resume", "--seed", "1", status=1).err.replace("data and ", "")
+    assert "resuming after epoch 2" in cli(*command, "--resume").err
+    np.testing.assert_allclose(weights_of("trained/last.keras"), weights_of("whole/last.keras"), atol=1e-5)
+    assert np.abs(weights_of("whole/last.keras")[:216] - weights_of(toy)[:216]).max() > 1e-4
+
+
+def test_nan_stops_and_keeps_the_last_good_model(cli, toy, monkeypatch):
+    draw_squares()
+    batch = Batches._batch
+
+    def spoiled(self, images, mosaic, seed):
+        pixels, targets = batch(self, images, mosaic, seed)
+        return pixels * (np.nan if seed[1] == 1 else 1), targets
+
+    monkeypatch.setattr(Batches, "_batch", spoiled)
+    said = cli("train", "--data", "set", "--model", toy, "--epochs", "3", status=1)
+    assert "NaN in epoch 2" in said.err and np.isfinite(weights_of("trained/last.keras")).all()
+    assert len(read_checkpoint(Path("trained/checkpoint.npz")).history) == 1
+
+
+def test_the_labels_are_checked_and_split(caplog):
+    draw_squares(images=20)
+    Path("set/0.xml").write_text(voc_xml(("red", 30, 30, 5, 5), size=(64, 64)))
+    training, validation = load_examples(Path("set"), ReadOptions(), None, None)
+    assert (len(training.paths), len(validation.paths), len(training.table) + len(validation.table)) == (18, 2, 19)
+    assert "Left out 1 box" in caplog.text and not set(training.paths) & set(validation.paths)
+    assert load_examples(Path("set"), ReadOptions(), None, None)[1].paths == validation.paths
+    Path("val.txt").write_text("1\n2\n3")
+    assert len(load_examples(Path("set"), ReadOptions(), None, Path("val.txt"))[0].paths) == 17
+    Path("names.txt").write_text("red")
+    with pytest.raises(Yolo3Error, match="lacks blue"):
+        load_examples(Path("set"), ReadOptions(classes=Path("names.txt")), None, None)
+    Path("set/1.png").unlink()
+    with pytest.raises(Yolo3Error, match="missing image"):
+        load_examples(Path("set"), ReadOptions(), None, None)
+
+
+def test_known_classes_keep_their_weights(toy):
+    source = replace(load_network(toy), class_names=("cat", "sofa", "dog"))
+    start = starting_point(source, ["yeti", "couch"])
+    pixels = np.random.default_rng(0).integers(256, size=(64, 64, 3), dtype=np.uint8)
+    before, after = (YOLO(each, precision="float32").detect(pixels, 0.01) for each in (source, start.network))
+    assert "already knows couch" in start.summary and (before.class_ids == 1).any()
+    np.testing.assert_allclose(after.scores[after.class_ids == 1], before.scores[before.class_ids == 1], atol=1e-5)
+
+
+def test_a_backbone(toy):
+    Path("toy.conv.1").write_bytes(toy.read_bytes()[: 20 + 4 * 8 * 31])
+    start = starting_point(load_source("toy.conv.1", toy.with_suffix(".cfg")), ["a"])
+    assert start.loaded == 1 and "1 of 9" in start.summary
+    assert np.array_equal(start.network.weights[0].kernel, next(iter(load_network(toy).weights)).kernel)
+
+
+@pytest.mark.parametrize("case", ["darknet-53", "mixed precision"])
+def test_a_step_lowers_the_loss(toy, case):
+    source = yolov3().with_size((64, 64)) if case == "darknet-53" else load_network(toy)
+    start = starting_point(source, ["a"])
+    with mixed_precision(case == "mixed precision"):
+        trainable = Trainable(start.network, start.loaded, (64, 64))
+    slots = Slots(start.network)
+    pixels = np.random.default_rng(0).random((2, 64, 64, 3), np.float32)
+    targets = np.stack([slots.targets(np.array([[5.0, 5, 40, 30, 0, Kind.TAUGHT]]), 8)] * 2)
+    trainable.model.compile(trainable.optimiser(1e-4), yolo_loss(slots))
+    losses = [trainable.model.train_on_batch(pixels, targets) for _ in range(2 if case == "darknet-53" else 12)]
+    assert losses[-1] < losses[0]
+    assert trainable.blocks[0].compute_dtype == ("float32" if case == "darknet-53" else "float16")
+
+
+TWO_DEVICES = """
+import sys
+from yolo3.network.keras_import import backend_name, keras
+from yolo3.training import devices, fitting
+if backend_name() == "tensorflow":
+    import tensorflow as tf
+    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
+fitting.gpus = lambda: ["CPU:0", "CPU:1"] if backend_name() == "tensorflow" else keras.distribution.list_devices("cpu")
+from yolo3.cli import main
+sys.exit(main(sys.argv[1:]))
+"""  # noqa: E501
+
+
+@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+def test_the_gpu_path_on_two_processor_devices(toy, backend):
+    """Distribution and mixed precision, as several GPUs would get them."""
+    pytest.importorskip(backend) if backend == "jax" else None
+    draw_squares(images=40)
+    Path("toy.conv.1").write_bytes(toy.read_bytes()[: 20 + 4 * 8 * 31])
+    settings = {
+        "KERAS_BACKEND": backend,
+        "XLA_FLAGS": "--xla_force_host_platform_device_count=2",
+        "JAX_PLATFORMS": "cpu",
+    }
+    model = ["--model", "toy.conv.1", "--cfg", toy.with_suffix(".cfg")]
+    command = ["train", "--data", "set", *model, "--epochs", "3", "--frozen-epochs", "1", "--batch-size", "2"]
+    done = subprocess.run(
+        [sys.executable, "-c", TWO_DEVICES, *command], env=os.environ | settings, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "2 GPUs in mixed precision" in done.stderr, done.stderr
+    history = read_checkpoint(Path("trained/checkpoint.npz")).history
+    assert history[-1].loss < history[0].loss
+    assert np.abs(weights_of("trained/last.keras")[:216] - weights_of(toy)[:216]).max() > 1e-4
