@@ -1,7 +1,11 @@
 """Small networks, tables and files that the tests build on."""
 
+import json
 import os
+import shutil
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -100,3 +104,52 @@ def random_scene(seed, images=12, classes=("a", "b", "c"), difficult=0.15):
     random.shuffle(found)
     hard = random.random(len(objects)) < difficult
     return table(objects, names, list(classes), difficult=hard), table(found, names, list(classes))
+
+
+def assert_has_rows(yolo, csv, absolute=0.0, relative=0.0):
+    """Each row of a parity file is among the detector's candidates for the parity picture."""
+    from yolo3.images import load_picture
+
+    expected = np.loadtxt(csv, delimiter=",", skiprows=1)
+    floor = np.full(len(yolo.class_names), max(0.99 * expected[:, 6].min() - absolute, 1e-6))
+    found = yolo.propose(load_picture(DATA / "parity/dog_416x320.png"), floor).candidates
+    for *box, _, class_id, score in expected:
+        own = found[
+            (found.class_ids == class_id) & (np.abs(found.scores - score) <= absolute + relative * score + 1e-6)
+        ]
+        tolerance = 0.05 + 1e-3 * np.tile(np.subtract(box[2:], box[:2]), 2)
+        assert (np.abs(own.boxes - box) <= tolerance).all(axis=1).any(), (str(yolo), box, score)
+
+
+def write_noise_pictures(folder, count):
+    from PIL import Image
+
+    folder.mkdir()
+    random = np.random.default_rng(0)
+    for number in range(count):
+        Image.fromarray(random.integers(256, size=(40 + number % 30, 60, 3), dtype=np.uint8)).save(
+            folder / f"{number}.png"
+        )
+
+
+def results_in(folder):
+    """Every file of a run but its bookkeeping, with the timings left out of `run.json`."""
+    bookkeeping = (".yolo3-detect", ".yolo3-journal", ".yolo3-lock")
+    paths = [path for path in Path(folder).rglob("*") if path.is_file() and path.name not in bookkeeping]
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}
+    return files | {"run.json": json.loads(files["run.json"]) | {"timings": None}}
+
+
+_LOOPBACK_UP = """
+import fcntl, os, socket, struct, sys
+fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x49))
+os.execvp(sys.argv[1], sys.argv[1:])
+"""
+
+
+def without_network(*command):
+    """The command in a network namespace that has only loopback. Skips the test where none can be made."""
+    prefix = ["unshare", "--net", *(["--map-root-user"] if getattr(os, "geteuid", int)() else [])]
+    if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
+        pytest.skip("a network namespace cannot be made here")
+    return [*prefix, sys.executable, "-c", _LOOPBACK_UP, *map(str, command)]

@@ -39,6 +39,13 @@ class Detections:
         """Each detection's class name."""
         return [self.class_names[class_id] for class_id in self.class_ids]
 
+    @classmethod
+    def merge(cls, parts: Sequence["Detections"]) -> "Detections":
+        boxes, scores, class_ids = map(
+            np.concatenate, zip(*((p.boxes, p.scores, p.class_ids) for p in parts), strict=True)
+        )
+        return cls(boxes, scores, class_ids, parts[0].class_names)[np.argsort(-scores, kind="stable")]
+
     def __len__(self) -> int:
         return len(self.scores)
 

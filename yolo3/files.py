@@ -11,6 +11,9 @@ from yolo3.errors import Yolo3Error
 
 PathLike = str | os.PathLike[str]
 
+MAX_TEXT_BYTES = 256 << 20
+MAX_JSON_BYTES = 4 << 30
+
 _PACKAGE = Path(__file__).parent
 # Inside the package in a wheel, beside it in a checkout.
 MODEL_DATA = _PACKAGE / "model_data" if (_PACKAGE / "model_data").is_dir() else _PACKAGE.parent / "model_data"
@@ -22,12 +25,15 @@ def cache_folder(kind: str) -> Path:
     return Path(os.environ.get("YOLO3_CACHE") or platformdirs.user_cache_dir("yolo3")) / kind
 
 
-def read_bytes(path: PathLike) -> bytes:
+def read_bytes(path: PathLike, limit: int = MAX_TEXT_BYTES) -> bytes:
     try:
         with open(path, "rb", buffering=0) as file:  # noqa: PTH123 (a Path for each of many small files is slow)
+            size = os.fstat(file.fileno()).st_size
+            if size > limit:
+                raise Yolo3Error(f"{path}: has {size >> 20:,} MB, and the limit for such a file is {limit >> 20:,} MB")
             return file.read()
-    except OSError as error:
-        raise Yolo3Error(f"{path}: cannot be read: {error.strerror}") from error
+    except (OSError, ValueError) as error:
+        raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', error)}") from error
 
 
 def decode_text(data: bytes, path: PathLike, encoding: str = "utf-8") -> str:
@@ -42,8 +48,8 @@ def decode_text(data: bytes, path: PathLike, encoding: str = "utf-8") -> str:
         ) from error
 
 
-def read_text(path: PathLike, encoding: str = "utf-8") -> str:
-    return decode_text(read_bytes(path), path, encoding)
+def read_text(path: PathLike, encoding: str = "utf-8", limit: int = MAX_TEXT_BYTES) -> str:
+    return decode_text(read_bytes(path, limit), path, encoding)
 
 
 def numbered_lines(text: str) -> list[tuple[int, str]]:

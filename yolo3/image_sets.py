@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from yolo3.darknet_data import follow, locate_listed
 from yolo3.errors import Yolo3Error
 from yolo3.files import numbered_lines, read_text, walk, without_suffix
 from yolo3.output_folder import ledger_path
@@ -26,6 +27,7 @@ class ImageSet:
 def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
     if not source.exists():
         raise Yolo3Error(f"{source}: no such file or folder; give a folder of images, an image, or a list of them")
+    source = follow(source, "valid", encoding)
     if source.is_dir():
         images = ImageSet(source, images_under(source))
     elif source.suffix.lower() in _LIST_SUFFIXES:
@@ -47,13 +49,6 @@ def _is_our_output(folder: str) -> bool:
     path = Path(folder)
     drawn = path.name == "images" and ledger_path(path.parent, "detect").exists()
     return drawn or (path.name == "plots" and any(path.parent.glob(".yolo3-*")))
-
-
-def locate_listed(entry: str, list_file: Path) -> str:
-    """The absolute path of a list's entry: relative to the list, or else, as in Darknet, to the working folder."""
-    name = entry.strip('"').replace("\\", "/")
-    beside = list_file.parent / name
-    return os.path.abspath(name if Path(name).exists() and not beside.exists() else beside)  # noqa: PTH100 (keep links)
 
 
 def below_common_folder(paths: Sequence[str]) -> ImageSet:

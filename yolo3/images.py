@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +17,36 @@ ImageLike = PathLike | Image.Image | NDArray[Any]
 
 # Formats are told by content. Naming them keeps Pillow from handing a file to an outside program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+MAX_PIXELS = 250_000_000  # above the largest phone cameras' 200 million, which Pillow's own limit is not
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+_LARGE = 3_000_000  # pixels; anything up to a video frame is decoded whole, so that a file equals its frame
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+
+
+class Picture(NamedTuple):
+    pixels: Pixels
+    size: tuple[int, int]  # the original's upright width and height
+    sideways: bool = False  # whether it was turned by a quarter to stand upright
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> "Picture":
+        return cls(pixels, (pixels.shape[1], pixels.shape[0]))
+
+    @property
+    def reduced(self) -> bool:
+        return self.pixels.shape[1::-1] != self.size
+
+
+def load_picture(image: ImageLike, pixels_needed: int | None = None) -> Picture:
+    if isinstance(image, str | os.PathLike):
+        return read_picture(image, pixels_needed=pixels_needed)
+    return Picture.of(load_pixels(image))
 
 
 def load_pixels(image: ImageLike) -> Pixels:
     """(height, width, 3) RGB from a path, a PIL image or an array."""
     if isinstance(image, str | os.PathLike):
-        return read_picture(image)[0]
+        return read_picture(image).pixels
     if isinstance(image, Image.Image):
         return _rgb(_upright(image))
     if not isinstance(image, np.ndarray):
@@ -36,11 +59,15 @@ def load_pixels(image: ImageLike) -> Pixels:
     return _rgb(Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image))
 
 
-def read_picture(path: PathLike, ignore_exif: bool = False) -> tuple[Pixels, bool]:
-    """The pixels, and whether they were turned by a quarter to stand upright."""
+def read_picture(path: PathLike, ignore_exif: bool = False, pixels_needed: int | None = None) -> Picture:
+    """A large JPEG is decoded at a half, a quarter or an eighth, as long as its long side keeps `pixels_needed`."""
     with _opened(path) as image:
+        width, height = image.size
+        if pixels_needed and width * height >= _LARGE:
+            image.draft(None, tuple(max(1, side * pixels_needed // max(width, height)) for side in image.size))  # type: ignore[arg-type]
         upright = image if ignore_exif else _upright(image)
-        return _rgb(upright), upright.size != image.size
+        sideways = upright.size != image.size
+        return Picture(_rgb(upright), (height, width) if sideways else (width, height), sideways)
 
 
 def read_size(path: PathLike) -> tuple[int, int, bool]:
@@ -55,6 +82,8 @@ def read_size(path: PathLike) -> tuple[int, int, bool]:
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     try:
         with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MAX_PIXELS:,}")
             yield image
     except UnidentifiedImageError as error:
         raise Yolo3Error(f"{path}: is not an image in a format that can be read; save it as JPEG or PNG") from error
@@ -62,9 +91,13 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
         raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _upright(image: Image.Image) -> Image.Image:
+def is_upright(image: Image.Image) -> bool:
     image.load()  # a TIFF is turned as it loads
-    return ImageOps.exif_transpose(image) if image.getexif().get(ExifTags.Base.Orientation, 1) != 1 else image
+    return image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    return image if is_upright(image) else ImageOps.exif_transpose(image)
 
 
 def _rgb(image: Image.Image) -> Pixels:

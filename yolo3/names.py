@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from unicodedata import normalize
 
+from yolo3.darknet_data import follow
 from yolo3.errors import Yolo3Error, listed
 from yolo3.files import MODEL_DATA, numbered_lines, read_text
 
@@ -20,7 +21,8 @@ _SPELLINGS = {
 
 
 def read_class_names(path: Path, encoding: str = "utf-8") -> tuple[str, ...]:
-    """One name a line, or the `names` of a YOLO data set's YAML file."""
+    """One name a line, or the `names` of a YOLO data set's YAML file or of Darknet's `.data` file."""
+    path = follow(path, "names", encoding)
     text = read_text(path, encoding)
     names = _yaml_names(path, text) if path.suffix.lower() in (".yaml", ".yml") else _plain_names(text)
     if not names:
@@ -41,7 +43,7 @@ def _yaml_names(path: Path, text: str) -> tuple[str, ...]:
         names = yaml.load(text, yaml.BaseLoader)["names"]  # every value stays text, `no` and `1` included
         names = names if isinstance(names, list) else [names[str(index)] for index in range(len(names))]
         return tuple(name.strip() for name in names)
-    except (yaml.YAMLError, KeyError, TypeError, AttributeError) as error:
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise Yolo3Error(f"{path}: needs `names`, as a list or numbered from 0") from error
 
 

@@ -25,8 +25,8 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
         pool.shutdown(cancel_futures=True)
 
 
-def with_progress(results: Iterator[R], total: int) -> Iterator[R]:
-    if total == 1:
+def with_progress(results: Iterator[R], total: int | None, unit: str = "images") -> Iterator[R]:
+    if total in (0, 1):
         yield from results
         return
 
@@ -34,4 +34,4 @@ def with_progress(results: Iterator[R], total: int) -> Iterator[R]:
 
     # In a log file a bar that redraws itself is only wanted now and then.
     pace = 0.1 if sys.stderr.isatty() else 10
-    yield from tqdm(results, total=total, unit=" images", leave=False, mininterval=pace, delay=pace)
+    yield from tqdm(results, total=total, unit=f" {unit}", leave=False, mininterval=pace, delay=pace)

@@ -1,10 +1,10 @@
 """`run.json`: what a `detect` run was given, how it was set, and how it went."""
 
 from pathlib import Path
-from typing import TypeVar
+from typing import Annotated, TypeVar
 
 import msgspec
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from yolo3.errors import Yolo3Error
 from yolo3.files import read_text
@@ -25,6 +25,11 @@ class Setup(Struct, kw_only=True):
     size: tuple[int, int]  # height, width
     resize: str
     iou: float
+    tile: int | None = None
+
+    def __str__(self) -> str:
+        tiles = f", tiles of {self.tile}" if self.tile else ""
+        return f"{self.model} ({self.size[1]}x{self.size[0]}, {self.resize}{tiles}), {self.engine} in {self.precision}"
 
 
 class Settings(Struct, kw_only=True):
@@ -32,6 +37,7 @@ class Settings(Struct, kw_only=True):
     min_score: float
     max_detections: int
     format: str
+    draw: bool
     ignore_exif: bool = False
     thresholds: dict[str, float] | None = None  # for each class, when a thresholds file was given
 
@@ -45,9 +51,10 @@ class Run(Struct, kw_only=True):
     version: int = RUN_VERSION
     finished: bool = False
     detector: Setup
+    model_sha256: str = ""  # of the weights and the layers together
     official_weights: str = ""  # the name of the published weights, if those ran
     settings: Settings
-    source: str  # the folder that `images` are relative to
+    source: str  # the folder that `images` are relative to, or the video
     timings: dict[str, float] = {}
     best_score: float | None = None
     counts: dict[str, int] = {}  # detections at `score`, for each class
@@ -55,9 +62,22 @@ class Run(Struct, kw_only=True):
     capped: list[str] = []
     sideways: list[str] = []  # the images that their EXIF tag turned by a quarter
     classes: list[str]
-    images: list[str]
+    images: list[str] = []
+    frames: Annotated[int, Meta(le=10**8)] | None = None  # of a video, the dropped ones included
+    dropped_frames: int = 0
+    stopped_early: bool = False
     coco_image_ids: list[int | str] | None = None
     coco_category_ids: list[int] | None = None
+
+    @property
+    def files(self) -> list[str]:
+        """The images, or a name for each frame."""
+        return self.images if self.frames is None else [f"{frame_name(number)}.jpg" for number in range(self.frames)]
+
+
+def frame_name(number: int) -> str:
+    """The first frame is 000001, as ffmpeg and MOTChallenge count."""
+    return f"{number + 1:06d}"
 
 
 class _Versioned(Struct):
@@ -80,7 +100,7 @@ def read_record(path: Path, kind: type[S], version: int, what: str) -> S:
         if msgspec.convert(content, _Versioned).version > version:
             raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to read it")
         return msgspec.convert(content, kind)
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Yolo3Error(f"{path}: is not {what}: {error}") from error
 
 

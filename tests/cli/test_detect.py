@@ -37,7 +37,7 @@ def detect(cli, toy):
 
 
 def test_the_files_equal_the_python_call(detect, toy):
-    assert "toy.weights (64x64, letterbox), openvino on the CPU" in detect().out
+    assert "toy.weights (64x64, letterbox), openvino in " in detect().out
     assert len(files("result/images")) == len(files("result/detections")) == 4
     found = YOLO(toy, classes_path="names.txt").detect("photos/coffee.jpg", 0.005)
     lines = [line.split() for line in Path("result/detections/coffee.txt").read_text("utf-8").splitlines()]
@@ -101,7 +101,7 @@ def test_it_says_when_nothing_passes_and_when_the_cap_cuts(detect):
 
 
 def test_an_unfinished_run_is_not_scored(detect, cli, monkeypatch):
-    monkeypatch.setattr("yolo3.inference.folder.read_picture", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+    monkeypatch.setattr("yolo3.inference.processing.read_picture", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
     detect(status=130)
     assert "did not finish" in cli("evaluate", status=1).err
 

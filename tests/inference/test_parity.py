@@ -5,12 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
-from support import DATA, SHARED, needs_data
+from support import DATA, SHARED, assert_has_rows, needs_data
 
 from yolo3 import YOLO
-from yolo3.images import load_pixels
 
 pytestmark = needs_data
 
@@ -23,15 +21,9 @@ def test_both_engines_match_darknet(name, tmp_path):
     if not weights.exists():
         weights = tmp_path / "seeded.weights"
         subprocess.run([sys.executable, SHARED / "tools/make_weights.py", cfg, weights], check=True)
-    expected = np.loadtxt(DATA / f"parity/{name}.csv", delimiter=",", skiprows=1)
-    pixels = load_pixels(DATA / "parity/dog_416x320.png")
     for engine in ("openvino", "keras"):
         yolo = YOLO(weights, cfg_path=cfg, model_image_size=(320, 416), engine=engine, precision="float32")
-        found = yolo.propose(pixels, np.full(80, max(expected[:, 6].min() - 2e-4, 1e-6))).candidates
-        for *box, _, class_id, score in expected:
-            own = found[(found.class_ids == class_id) & (np.abs(found.scores - score) <= 1e-4)]
-            tolerance = 0.05 + 1e-3 * np.tile(np.subtract(box[2:], box[:2]), 2)
-            assert (np.abs(own.boxes - box) <= tolerance).all(axis=1).any(), (engine, box, score)
+        assert_has_rows(yolo, DATA / f"parity/{name}.csv", absolute=1e-4)
     (tmp_path / "seeded.weights").unlink(missing_ok=True)
 
 
@@ -56,3 +48,12 @@ def test_yolo_fastest(cli):
 
 def test_the_starter(cli):
     assert score(cli, "--model", "starter") >= 55
+
+
+def test_probe_finds_the_masks_of_unrecognised_tiny_weights(cli):
+    Path("unknown.weights").write_bytes((DATA / "darknet/yolov3-tiny.weights").read_bytes()[:-1] + b"\0")
+    Path("few.txt").write_text("\n".join(sorted(path.stem for path in (DATA / "voc2007-test-250").rglob("*.xml"))[:25]))
+    model = ["--model", "unknown.weights", "--cfg", DATA / "darknet/yolov3-tiny.cfg"]
+    said = cli("probe", *model, "--data", DATA / "voc2007-test-250", "--split", "few.txt", "--output", "found.weights")
+    assert said.out.count("3,4,5 and") == 4
+    assert YOLO("found.weights").network.heads[1].mask == (1, 2, 3)

@@ -9,7 +9,8 @@ from support import SAMPLES, iou, random_weights, toy_cfg, write_model
 
 from yolo3 import YOLO, Detections, Yolo3Error
 from yolo3.drawing import draw_detections
-from yolo3.inference.decoding import decode
+from yolo3.images import Picture
+from yolo3.inference.decoding import decode, likely_cells
 from yolo3.inference.letterbox import place, prepare, shrink
 from yolo3.inference.suppression import suppress
 from yolo3.network.architectures import yolov3
@@ -45,7 +46,9 @@ def test_suppression_is_greedy_for_each_class(threshold, exponent, monkeypatch):
 def test_decoding_one_cell_by_hand(toy):
     outputs = [np.full((4, 4, 16), -20, np.float32), np.full((8, 8, 16), -20, np.float32)]
     outputs[0][1, 2, 8:] = [0, 0, np.log(2), 0, 0, 20, 0, -20]  # anchor 44x40; objectness 1/2; classes 1, 1/2 and 0
-    found = decode(outputs, load_network(toy), (64, 64), np.full(3, 0.25))
+    network = load_network(toy)
+    cells = [likely_cells(raw, head, -5) for raw, head in zip(outputs, network.heads, strict=True)]
+    found, _ = decode(cells, network, (64, 64), np.full(3, 0.25))
     assert (found.scores.tolist(), found.class_ids.tolist()) == ([0.5, 0.25], [0, 1])
     np.testing.assert_allclose(found.boxes, [[40 - 44, 24 - 20, 40 + 44, 24 + 20]] * 2, atol=1e-5)
 
@@ -63,7 +66,7 @@ def test_the_letterbox_is_as_small_as_it_can_be(size, canvas):
 def test_a_box_comes_back_to_its_pixels():
     pixels = np.zeros((1500, 2000, 3), np.uint8)
     pixels[300:700, 900:1700] = 255
-    canvas, placement = prepare(pixels, yolov3())
+    canvas, placement = prepare(Picture.of(pixels), yolov3())
     rows, columns = np.nonzero(canvas[..., 0] > 130)
     seen = np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]])
     np.testing.assert_allclose(placement.restore(seen), [[900, 300, 1700, 700]], atol=4)
@@ -81,8 +84,9 @@ def test_every_kind_of_input_gives_the_same(toy):
     assert found.names == [str(class_id) for class_id in found.class_ids]
     for same in (picture, np.asarray(picture), str(COFFEE)):
         assert np.array_equal(yolo.detect(same).boxes, found.boxes)
-    assert yolo.detect_image(picture).size == picture.size
-    assert yolo.detect_image(picture).tobytes() != picture.tobytes()
+    before = picture.tobytes()
+    assert yolo.detect_image(picture) is picture
+    assert before != picture.tobytes() == yolo.detect_image(COFFEE).tobytes()
 
 
 def test_a_score_equal_to_the_threshold_passes(toy):
@@ -116,8 +120,9 @@ def test_the_cache_follows_the_content_and_mends_itself(tmp_path, monkeypatch):
     path = write_model(tmp_path, toy_cfg())
     first, before = YOLO(path).detect(COFFEE, 0.01).scores, path.stat()
     for file in (tmp_path / "cache/graphs").iterdir():
+        size = file.stat().st_size
         file.unlink()
-        file.write_bytes(b"damaged")
+        file.write_bytes(bytes(size))
         assert np.array_equal(YOLO(path).detect(COFFEE, 0.01).scores, first)
     path.write_bytes(random_weights(load_network(path), seed=1))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
@@ -130,10 +135,10 @@ def test_the_cache_follows_the_content_and_mends_itself(tmp_path, monkeypatch):
 
 def test_a_gpu_that_keras_cannot_use(toy, monkeypatch, caplog):
     monkeypatch.setattr("yolo3.inference.engines._gpu_is_present", lambda: True)
-    monkeypatch.setattr("yolo3.inference.keras_engine.has_gpu", lambda: False)
+    monkeypatch.setattr("yolo3.network.backends.has_gpu", lambda: False)
     assert YOLO(toy).engine.name == "openvino"
     assert "pip install" in caplog.text
-    monkeypatch.setattr("yolo3.inference.keras_engine.has_gpu", lambda: True)
+    monkeypatch.setattr("yolo3.network.backends.has_gpu", lambda: True)
     assert YOLO(toy).engine.name == "keras"
 
 

@@ -12,12 +12,12 @@ from support import toy_cfg, voc_xml
 from yolo3 import YOLO, Yolo3Error, evaluate
 from yolo3.datasets.reading import ReadOptions
 from yolo3.network.architectures import yolov3
+from yolo3.network.backends import mixed_precision
 from yolo3.network.loading import load_network
 from yolo3.training import fitting
 from yolo3.training.batches import Batches
 from yolo3.training.checkpoint import read_checkpoint
 from yolo3.training.data import load_examples
-from yolo3.training.devices import mixed_precision
 from yolo3.training.loss import yolo_loss
 from yolo3.training.start import load_source, starting_point
 from yolo3.training.targets import Kind, Slots

@@ -19,6 +19,9 @@ COMMANDS = {
     "compare": "Tell whether one set of detections is really better than another.",
     "train": "Fine-tune a model on your labels, or train one from nothing.",
     "anchors": "Fit anchors to labels, or draw them on a picture.",
+    "quantize": "Make a faster int8 model, calibrated on your images.",
+    "export": "Write a model as Darknet files, ONNX or Keras.",
+    "probe": "Find the resize mode and masks that weights of unknown origin need.",
     "labels": "Check labels, or convert them to another format.",
     "app": "Try a model in the browser.",
 }
@@ -73,6 +76,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+    except MemoryError:
+        log.error("out of memory; try fewer or smaller inputs")
     except KeyboardInterrupt:
         log.error("interrupted")
         return 130

@@ -2,12 +2,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_model_source, seed
+from yolo3.cli.options import add_labelled_data, add_model_source, labels_from, seed
 from yolo3.cli.printing import percent, print_table
 from yolo3.errors import Yolo3Error, counted, listed
 
 if TYPE_CHECKING:
-    from yolo3.datasets.ground_truth import Labels
     from yolo3.network.description import Network
 
 _WORTHWHILE_IOU, _WORTHWHILE_RECALL = 0.1, 0.03
@@ -16,11 +15,7 @@ _WORTHWHILE_IOU, _WORTHWHILE_RECALL = 0.1, 0.03
 def add_arguments(parser: ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     fit = actions.add_parser("fit", help="cluster a data set's boxes into anchors")
-    fit.add_argument(
-        "--data", type=Path, required=True, metavar="PATH", help="labels, in any format that evaluate reads"
-    )
-    fit.add_argument("--images", type=Path, metavar="DIR", help="the pictures (default: found near the labels)")
-    fit.add_argument("--split", type=Path, metavar="FILE", help="only these images; or a VOC split's name")
+    add_labelled_data(fit)
     fit.add_argument("--seed", type=seed, default=0, help="of the clustering")
     fit.add_argument("--output", type=Path, default=Path("anchors.txt"), metavar="FILE", help="default: anchors.txt")
     show = actions.add_parser("show", help="draw the grids and anchors on a picture")
@@ -29,7 +24,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--at", type=float, nargs=2, metavar=("X", "Y"), help="in the picture's pixels (default: the centre)"
     )
     show.add_argument("--scale", type=int, metavar="N", help="only the grid with N columns, such as 13, 26 or 52")
-    show.add_argument("--data", type=Path, metavar="PATH", help="labels, to mark each object's cell and anchor")
+    show.add_argument(
+        "--data", "--ground-truth", type=Path, metavar="PATH", help="labels, to mark each object's anchor"
+    )
+    show.set_defaults(images=None, split=None)
     show.add_argument("--output", type=Path, default=Path("grids.png"), metavar="FILE", help="default: grids.png")
     for action in (fit, show):
         add_model_source(action, default="yolov3's layers, with no download")
@@ -43,13 +41,6 @@ def run(arguments: Namespace) -> None:
     (_fit if arguments.action == "fit" else _show)(arguments, network)
 
 
-def _labels(arguments: Namespace, images: Path | None, split: Path | None) -> "Labels":
-    from yolo3.datasets.ground_truth import read_labels
-    from yolo3.datasets.reading import ReadOptions
-
-    return read_labels(arguments.data, ReadOptions(arguments.classes, images, encoding=arguments.encoding), split)
-
-
 def _fit(arguments: Namespace, default: "Network") -> None:
     from yolo3.datasets.image_names import labels_in_pixels, with_image_sizes
     from yolo3.network.cfg import format_anchors
@@ -57,7 +48,7 @@ def _fit(arguments: Namespace, default: "Network") -> None:
     from yolo3.training.anchors import anchor_quality, fit_anchors, sizes_at_input, with_plain_masks
     from yolo3.training.pictures import sizes_and_anchors
 
-    labels, why = _labels(arguments, arguments.images, arguments.split), "fitting anchors"
+    labels, why = labels_from(arguments), "fitting anchors"
     table = labels_in_pixels(with_image_sizes(labels.table, labels.image_folder, why), labels.image_folder, why)
     default = with_plain_masks(default)
     sizes = sizes_at_input(table, default)
@@ -106,7 +97,7 @@ def _show(arguments: Namespace, network: "Network") -> None:
 
     boxes, names = np.empty((0, 4)), []
     if arguments.data:
-        table = _labels(arguments, None, None).table
+        table = labels_from(arguments).table
         (image,) = pair_images([arguments.image.name], table)
         if image < 0:
             raise Yolo3Error(f"{arguments.data}: has no labels for {arguments.image.name}")

@@ -1,17 +1,35 @@
 import logging
 from argparse import ArgumentParser, Namespace
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from yolo3.cli.options import add_model, yolo_from
-from yolo3.errors import counted, listed
+from yolo3.cli.printing import printable
+from yolo3.errors import Yolo3Error, counted, listed
+
+if TYPE_CHECKING:
+    from yolo3.inference.processing import Processor
+    from yolo3.runs import Run
 
 log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("--images", type=Path, required=True, metavar="PATH", help="a folder, an image or a list file")
-    parser.add_argument("--ignore-exif", action="store_true", help="do not turn pictures upright")
-    add_model(parser)
+    source = parser.add_argument_group("input").add_mutually_exclusive_group(required=True)
+    source.add_argument("--images", type=Path, metavar="PATH", help="a folder, an image, a list file or a .data file")
+    source.add_argument("--video", metavar="PATH|CAMERA", help="a file, a camera's number or a stream's address")
+    group = add_model(parser)
+    group.add_argument("--ignore-exif", action="store_true", help="do not turn pictures upright")
+    group.add_argument(
+        "--tile",
+        type=int,
+        nargs="?",
+        const=640,
+        metavar="SIDE",
+        help="also search overlapping tiles (default: 640 pixels)",
+    )
     group = parser.add_argument_group("output")
     group.add_argument("--output", type=Path, default=Path("result"), metavar="DIR", help="default: result")
     group.add_argument("--format", choices=("txt", "voc", "coco", "yolo", "comp4"), default="txt", help="default: txt")
@@ -21,31 +39,69 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--thresholds", type=Path, metavar="FILE", help="from `thresholds`; replaces both scores")
     group.add_argument("--max-detections", type=int, default=10_000, metavar="N", help="in one image (default: 10000)")
-    group.add_argument("--no-draw", action="store_true", help="write no pictures")
+    group.add_argument("--no-draw", action="store_true", help="write no pictures or video")
+    group.add_argument("--show", action="store_true", help="show the video in a window")
+    group = parser.add_argument_group("many images")
+    group.add_argument("--resume", action="store_true", help="skip the images that the last run finished")
+    group.add_argument("--cluster", metavar="ADDRESS", help="a Ray cluster's address, or `local` to start one here")
+    group.add_argument(
+        "--gpu-num", type=int, metavar="N", help="how many GPUs to use (default: one, or a cluster's all)"
+    )
 
 
 def run(arguments: Namespace) -> int:
-    from yolo3.cli.printing import printable
+    only_for = {"video": ["show"], "images": ["resume", "cluster", "coco_ids"]}
+    for source, options in only_for.items():
+        for option in options:
+            if getattr(arguments, option) and getattr(arguments, source) is None:
+                raise Yolo3Error(f"--{option.replace('_', '-')} goes with --{source}")
+    result = _images(arguments) if arguments.images else _video(arguments)
+    _print_summary(result, arguments)
+    return 1 if result.failures else 0
+
+
+def _processor(arguments: Namespace, many_images: bool) -> "Processor":
+    from yolo3.inference.processing import Processor
+
+    own = {name: getattr(arguments, name) for name in ("thresholds", "max_detections", "tile")}
+    yolo = yolo_from(arguments, many_images=many_images, gpu_num=0 if arguments.gpu_num == 0 else 1, **own)
+    return Processor(yolo, arguments.min_score, arguments.format, not arguments.no_draw, arguments.ignore_exif)
+
+
+def _images(arguments: Namespace) -> "Run":
     from yolo3.image_sets import find_images
+    from yolo3.inference.cluster import cluster
     from yolo3.inference.folder import detect_images
 
+    if (arguments.gpu_num or 0) < 0:
+        raise Yolo3Error("--gpu-num cannot be negative")
     images = find_images(arguments.images, arguments.encoding)
-    limits = {"thresholds": arguments.thresholds, "max_detections": arguments.max_detections}
-    yolo = yolo_from(arguments, many_images=len(images.files) > 1, **limits)
-    print(f"Model: {yolo}", flush=True)
-    result = detect_images(
-        yolo,
-        images,
-        arguments.output,
-        min_score=arguments.min_score,
-        file_format=arguments.format,
-        draw=not arguments.no_draw,
-        ignore_exif=arguments.ignore_exif,
-        coco_ids=arguments.coco_ids,
-    )
+    make = partial(_processor, arguments, len(images.files) > 1 or bool(arguments.tile))
+    address = arguments.cluster or ("local" if (arguments.gpu_num or 0) > 1 else None)
+    with cluster(address, make, arguments.gpu_num) if address else nullcontext(make()) as workers:
+        print(f"Model: {workers}", flush=True)
+        return detect_images(workers, images, arguments.output, arguments.resume, arguments.coco_ids)
 
-    done = len(result.images) - len(result.failures)
-    print(f"{counted(done, 'image')} in {result.timings['seconds']:.1f} s, written to {arguments.output}")
+
+def _video(arguments: Namespace) -> "Run":
+    from yolo3.inference.video import detect_video
+    from yolo3.inference.video_source import VideoSource
+    from yolo3.report.window import frame_window
+
+    source = VideoSource(arguments.video)
+    processor = _processor(arguments, many_images=not source.is_live)
+    print(f"Model: {processor}", flush=True)
+    with frame_window() if arguments.show else nullcontext() as show:
+        return detect_video(processor, source, arguments.output, show)
+
+
+def _print_summary(result: "Run", arguments: Namespace) -> None:
+    done = counted(len(result.images) - len(result.failures), "image")
+    if result.frames is not None:
+        done = counted(result.frames - result.dropped_frames, "frame")
+        done += f" ({result.dropped_frames:,} more were dropped to keep up)" * bool(result.dropped_frames)
+    seconds, rate = result.timings["seconds"], result.timings["images_per_second"]
+    print(f"{done} in {seconds:.1f} s ({rate:.1f} a second), written to {arguments.output}")
     bar = "the thresholds" if arguments.thresholds else f"--score {arguments.score:g}"
     if result.counts:
         classes = listed((f"{count:,} {printable(name)}" for name, count in result.counts.items()), 8)
@@ -53,14 +109,7 @@ def run(arguments: Namespace) -> int:
     elif result.best_score is not None:
         print(f"Nothing passed {bar}; the best score was {result.best_score:g}")
     if result.capped:
-        log.warning(
-            "%s had more than %s (%s); --max-detections raises the cap.",
-            *(
-                counted(len(result.capped), "image"),
-                counted(arguments.max_detections, "detection"),
-                listed(result.capped, 3),
-            ),
-        )
+        images, cap = counted(len(result.capped), "image"), counted(arguments.max_detections, "detection")
+        log.warning("%s had more than %s (%s); --max-detections raises the cap.", images, cap, listed(result.capped, 3))
     if result.failures:
         log.error("%s could not be read; run.json lists them", counted(len(result.failures), "image"))
-    return 1 if result.failures else 0

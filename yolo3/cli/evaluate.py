@@ -78,10 +78,7 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
     from yolo3.metrics.coco_summary import FIGURE_NAMES
 
     if result.run:
-        setup = result.run.detector
-        print(
-            f"Model: {setup.model} ({setup.size[1]}x{setup.size[0]}, {setup.resize}), {setup.engine}, {setup.precision}"
-        )
+        print(f"Model: {result.run.detector}")
     classes, total = result.classes, result.counts
     print(
         f"{counted(result.image_count, 'image')}, {counted(total.tp + total.fn, 'object')},"

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from yolo3.errors import Yolo3Error
 
 if TYPE_CHECKING:
+    from yolo3.datasets.ground_truth import Labels
     from yolo3.inference.yolo import YOLO
     from yolo3.network.description import Network
 
@@ -45,7 +46,7 @@ def add_model_source(parser: ArgumentParser, default: str = _DEFAULT_MODEL, also
     group.add_argument(
         "--model",
         metavar="NAME|FILE",
-        help=f"yolov3, yolov3-tiny, yolov3-spp, yolov4-tiny, starter, or a .keras, .h5 or .weights file{also}"
+        help=f"yolov3, yolov3-tiny, yolov3-spp, yolov4-tiny, starter, or a .keras, .h5, .weights or .onnx file{also}"
         f" (default: {default})",
     )
     group.add_argument("--cfg", type=Path, metavar="FILE", help="the Darknet cfg of a .weights file")
@@ -53,7 +54,7 @@ def add_model_source(parser: ArgumentParser, default: str = _DEFAULT_MODEL, also
     return group
 
 
-def add_model(parser: ArgumentParser) -> None:
+def add_model(parser: ArgumentParser) -> Any:
     group = add_model_source(parser)
     group.add_argument("--engine", choices=("auto", "keras", "openvino"), default="auto", help="auto: keras on a GPU")
     group.add_argument(
@@ -63,6 +64,7 @@ def add_model(parser: ArgumentParser) -> None:
         "--score", type=float, default=0.3, help="the lowest score that is drawn and counted (default: 0.3)"
     )
     group.add_argument("--iou", type=float, default=0.45, help="suppress boxes that overlap more (default: 0.45)")
+    return group
 
 
 def network_from(arguments: Namespace, model: Path | str | None) -> "Network":
@@ -84,6 +86,28 @@ def add_label_reading(parser: Any) -> None:
     parser.add_argument("--classes", type=Path, metavar="FILE", help="names for classes that are given as numbers")
     parser.add_argument("--box-format", choices=("xyxy", "xywh"), default="xyxy", help="of txt files (default: xyxy)")
     add_encoding(parser)
+
+
+def add_labelled_data(parser: Any, required: bool = True) -> None:
+    """For the commands that need labels together with their pictures."""
+    parser.add_argument(
+        "--data",
+        "--ground-truth",
+        type=Path,
+        required=required,
+        metavar="PATH",
+        help="labels, in any format that evaluate reads",
+    )
+    parser.add_argument("--images", type=Path, metavar="DIR", help="their pictures (default: found near the labels)")
+    parser.add_argument("--split", type=Path, metavar="FILE", help="only these images; or a VOC split's name")
+
+
+def labels_from(arguments: Namespace) -> "Labels":
+    from yolo3.datasets.ground_truth import labels_near, read_labels
+    from yolo3.datasets.reading import ReadOptions
+
+    options = ReadOptions(arguments.classes, arguments.images, encoding=arguments.encoding)
+    return read_labels(arguments.data or labels_near(arguments.images), options, arguments.split)
 
 
 def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:

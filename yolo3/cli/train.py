@@ -2,7 +2,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_model_source, seed
+from yolo3.cli.options import add_labelled_data, add_model_source, seed
 from yolo3.cli.printing import percent, printable
 
 log = logging.getLogger(__name__)
@@ -10,13 +10,9 @@ log = logging.getLogger(__name__)
 
 def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("data")
+    add_labelled_data(group)
     group.add_argument(
-        "--data", type=Path, required=True, metavar="PATH", help="labels, in any format that evaluate reads"
-    )
-    group.add_argument("--images", type=Path, metavar="DIR", help="the pictures (default: found near the labels)")
-    group.add_argument("--split", type=Path, metavar="FILE", help="train on these images; or a VOC split's name")
-    group.add_argument(
-        "--val-split", type=Path, metavar="FILE", help="likewise, or other labels (default: a random tenth)"
+        "--val-split", type=Path, metavar="FILE", help="a split, or other labels (default: a random tenth)"
     )
     group = add_model_source(parser, also="; here also a backbone, or a .cfg to start from nothing")
     group.add_argument("--from-scratch", action="store_true", help="take the model's layers, but not its weights")
@@ -37,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from yolo3.datasets.reading import ReadOptions
+    from yolo3.output_folder import exclusive
     from yolo3.training.data import load_examples
     from yolo3.training.output import BEST, check_output
     from yolo3.training.plan import Plan
@@ -59,6 +56,7 @@ def run(arguments: Namespace) -> None:
 
     from yolo3.training.fitting import fit
 
-    history = fit(start, training, validation, arguments.output, plan, arguments.resume)
+    with exclusive(arguments.output):
+        history = fit(start, training, validation, arguments.output, plan, arguments.resume)
     best = max(reversed(history), key=lambda epoch: epoch.map)
     print(f"Best validation mAP {percent(best.map, 2)}%, in epoch {best.epoch}: {arguments.output / BEST}")

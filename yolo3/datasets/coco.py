@@ -14,7 +14,7 @@ from msgspec import Struct
 from yolo3.boxes import Doubles, Indices, box_areas, corners_to_xywh, xywh_to_corners
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error
-from yolo3.files import decode_text, read_bytes
+from yolo3.files import MAX_JSON_BYTES, decode_text, read_bytes
 from yolo3.image_sets import result_names
 from yolo3.names import pair_classes, standard_classes
 
@@ -75,7 +75,9 @@ def _decode(data: bytes, kind: type[T], path: Path, encoding: str, what: str) ->
 
 
 def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
-    content = _decode(read_bytes(path), _Labels, path, encoding, "COCO labels (images, annotations, categories)")
+    content = _decode(
+        read_bytes(path, MAX_JSON_BYTES), _Labels, path, encoding, "COCO labels (images, annotations, categories)"
+    )
     # Ascending ids decide the order of tied scores.
     images = sorted(content.images, key=lambda image: (isinstance(image.id, str), image.id))
     categories = sorted(content.categories, key=lambda category: category.id)
@@ -132,7 +134,7 @@ def _distinct(names: list[str], ids: Sequence[ImageId]) -> list[str]:
 
 def read_results(path: Path, encoding: str = "utf-8") -> BoxTable:
     """The images and classes of the table are named by their ids."""
-    data = read_bytes(path)
+    data = read_bytes(path, MAX_JSON_BYTES)
     try:
         image_numbers, category_numbers, xywh, scores = _numeric_columns(data)
         images, image_ids = _numbered(image_numbers)

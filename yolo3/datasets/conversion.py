@@ -11,7 +11,8 @@ from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import labels_in_pixels, locate_images, with_image_sizes
 from yolo3.datasets.reading import in_class_order, with_every_number
 from yolo3.detections import BoxTable
-from yolo3.errors import counted, listed
+from yolo3.errors import Yolo3Error, counted, listed
+from yolo3.files import refuse_to_overwrite, write_atomically
 from yolo3.names import txt_name
 from yolo3.output_folder import OutputFolder
 
@@ -50,21 +51,17 @@ def convert_labels(labels: Labels, target: str, output: Path, class_order: Seque
     else:
         writer = {"voc": voc.write, "yolo": yolo_txt.write, "txt": box_txt.write}[target]
         files = {name: text.encode() for name, text in writer(table)}
-    planned = list(files)
-    if target in ("yolo", "keras"):
-        class_list = "".join(f"{name}\n" for name in table.class_names).encode()
-        if not is_file or not _holds(folder / "classes.txt", class_list):  # several splits may share one list
-            planned.append("classes.txt")
-            files["classes.txt"] = class_list
-
-    written = OutputFolder(folder, f"labels-{single}" if is_file else "labels", planned, keep=["classes.txt"] * is_file)
-    for name, data in files.items():
-        written.write(name, data)
+    class_list = "".join(f"{name}\n" for name in table.class_names).encode()
+    if target == "keras" and is_file:  # several splits may share one list
+        refuse_to_overwrite(folder / "classes.txt", lambda path: path.read_bytes().split() == class_list.split())
+        if not (folder / "classes.txt").exists():
+            write_atomically(folder / "classes.txt", class_list)
+    elif target in ("yolo", "keras"):
+        if "classes.txt" in files:
+            raise Yolo3Error("an image is called 'classes', which is the name of the class list; rename it")
+        files["classes.txt"] = class_list
+    OutputFolder.replace_all(folder, f"labels-{single}" if is_file else "labels", files)
     return losses
-
-
-def _holds(path: Path, data: bytes) -> bool:
-    return path.is_file() and path.read_bytes().split() == data.split()
 
 
 def _image_file(table: BoxTable, image: int, path: Path | None, folder: Path | None) -> str:

@@ -1,12 +1,14 @@
 """Finds out what kind of labels a path holds, and reads them."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from yolo3.boxes import Indices
+from yolo3.darknet_data import data_entry, follow, is_data_file
 from yolo3.datasets import coco, keras_lines, voc
 from yolo3.datasets.image_names import pair_images
 from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, name_classes, read_txt_files
@@ -34,6 +36,9 @@ def read_labels(
     options = options or ReadOptions()
     if not path.exists():
         raise Yolo3Error(f"{path}: no such file or folder; give the labels as a folder or a file")
+    if is_data_file(path):
+        options = replace(options, classes=options.classes or data_entry(path, "names", options.encoding))
+        path = follow(path, "valid", options.encoding)
     if options.images and not options.images.is_dir():
         raise Yolo3Error(f"{options.images}: is not a folder; --images names the folder of the pictures")
     path = _descend(path, split) if path.is_dir() else path
@@ -41,7 +46,7 @@ def read_labels(
     table, image_folder = (
         _read_folder(path, options, split, forced) if path.is_dir() else _read_file(path, options, forced)
     )
-    image_folder = options.images or image_folder or _image_folder_of(path)
+    image_folder = options.images or image_folder or _image_folder_of(path) or options.nearby_images
     if table.format == "yolo" and path.is_dir() and image_folder:
         table = _with_background_images(table, images_under(image_folder))
     if split:
@@ -54,6 +59,21 @@ def read_labels(
         if names and (by_position or not set(table.class_names) <= set(names)):
             table, has_class_order = name_classes(table, names, path), True
     return Labels(table, path, image_folder, has_class_order)
+
+
+def holds_labels(path: Path, encoding: str) -> bool:
+    """Whether the path is labels, and not just a list of image names."""
+    if path.is_dir() or path.suffix.lower() == ".json":
+        return True
+    text = read_text(path, encoding) if path.is_file() else ""
+    is_list = any(line.lower().endswith(IMAGE_SUFFIXES) for _, line in numbered_lines(text)[:1])
+    return keras_lines.looks_like(text) or (is_list and _has_yolo_labels(path, encoding))
+
+
+def _has_yolo_labels(image_list: Path, encoding: str) -> bool:
+    with suppress(Yolo3Error):
+        return bool(_read_darknet_list(image_list, ReadOptions(encoding=encoding)))
+    return False
 
 
 def labels_near(images: Path) -> Path:

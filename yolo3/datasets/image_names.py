@@ -60,6 +60,15 @@ def locate_images(labels: BoxTable, folder: Path | None) -> list[Path | None]:
     return paths
 
 
+def require_images(labels: BoxTable, folder: Path | None) -> list[Path]:
+    paths = locate_images(labels, folder)
+    if lost := [name for name, path in zip(labels.images, paths, strict=True) if not path]:
+        raise Yolo3Error(
+            f"found no picture for {counted(len(lost), 'labelled image')} ({listed(lost, 3)}); give --images"
+        )
+    return [path for path in paths if path]
+
+
 def with_image_sizes(labels: BoxTable, folder: Path | None, why: str, needed: Sequence[int] | None = None) -> BoxTable:
     """The labels with a size for every image, or for the `needed` ones. Unknown sizes are read from the files."""
     sizes = np.zeros((len(labels.images), 2)) if labels.image_sizes is None else labels.image_sizes.copy()

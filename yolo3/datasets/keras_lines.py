@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 
 from yolo3.boxes import from_voc_pixels, to_voc_pixels
+from yolo3.darknet_data import locate_listed
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error
 from yolo3.files import numbered_lines
-from yolo3.image_sets import IMAGE_SUFFIXES, below_common_folder, locate_listed, result_names
+from yolo3.image_sets import IMAGE_SUFFIXES, below_common_folder, result_names
 
 _NUMBER = r"-?\d+(?:\.\d*)?"
 _BOX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER},\d+")

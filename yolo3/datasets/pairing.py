@@ -30,7 +30,7 @@ def pair(labels: Labels, results: Results, needs_pixels: bool = False) -> Paired
     truth, found = labels.table, results.table
     warnings = [*truth.warnings, *found.warnings]
     if results.run:
-        truth = _part_given_to_detect(truth, results.run.images, warnings)
+        truth = _part_given_to_detect(truth, results.run.files, warnings)
     found, missing = _onto_images(found, truth, results.by_ids, warnings)
     truth, found = _onto_classes(truth, found, _class_names(labels, results))
 

@@ -15,6 +15,7 @@ from yolo3.files import without_suffix
 from yolo3.names import pair_classes, read_class_names
 
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "data.yaml", "dataset.yaml")
+_MAX_CLASSES = 100_000
 _NOT_BOXES = ("classes.txt", "readme.txt", "license.txt", "readme.dataset.txt", "readme.roboflow.txt")
 
 
@@ -24,6 +25,7 @@ class ReadOptions:
     images: Path | None = None
     box_format: BoxFormat = "xyxy"
     encoding: str = "utf-8"
+    nearby_images: Path | None = None  # for labels that have no pictures near them
 
 
 def box_files(files: Sequence[str]) -> list[str]:
@@ -58,7 +60,7 @@ def class_list(folder: Path, options: ReadOptions) -> tuple[str, ...] | None:
 
 def name_classes(table: BoxTable, names: Sequence[str], source: Path) -> BoxTable:
     """A table with numbered classes, with the names at those positions."""
-    numbers = np.array([min(int(name), 2**62) for name in table.class_names], np.int64)
+    numbers = np.array([min(float(name), 2**62) for name in table.class_names], np.int64)
     if numbers.max(initial=0) >= len(names):
         image = table.images[table.image_ids[np.argmax(numbers[table.class_ids])]]
         raise Yolo3Error(
@@ -84,4 +86,8 @@ def with_every_number(table: BoxTable) -> BoxTable:
     """Classes that a format gives by position keep their numbers, gaps and all."""
     if not is_numbered(table) or table.format not in ("yolo", "keras"):
         return table
+    if float(table.class_names[-1]) >= _MAX_CLASSES:
+        raise Yolo3Error(
+            f"the labels have class {table.class_names[-1][:20]}, but the limit is {_MAX_CLASSES:,} classes"
+        )
     return in_class_order(table, [str(number) for number in range(int(table.class_names[-1]) + 1)])

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from yolo3.datasets import coco, comp4
-from yolo3.datasets.detection_writers import detection_files
+from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, read_txt_files
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
@@ -36,7 +36,7 @@ def find_run(path: Path) -> tuple[Run, Path] | None:
     if place.is_file() and place.name != RUN_FILE and (run.settings.format != "coco" or folder == output):
         return None
     if not run.finished:
-        raise Yolo3Error(f"{output}: this run did not finish, so its score would mislead; run detect again")
+        raise Yolo3Error(f"{output}: this run did not finish, so its score would mislead; go on with detect --resume")
     return run, (path / DETECTIONS_FOLDER if place == output else path if path.is_dir() else output / DETECTIONS_FOLDER)
 
 
@@ -78,8 +78,9 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     file_format = run.settings.format
     if file_format == "voc":
         raise Yolo3Error(f"{folder}: VOC XML holds no scores, which AP needs; run detect with another --format")
-    images = result_names(run.images)
-    expected = set(detection_files(file_format, images, run.classes))
+    images, writer = result_names(run.files), DetectionWriter(file_format, run.classes)
+    written_files = [*writer.shared_files(), *(file for name in images for file in writer.own_files(Target(name, "")))]
+    expected = {file.partition("/")[2] for file in written_files if "/" in file}
     present = walk(folder, [".json" if file_format == "coco" else ".txt"])
     present += [file for file in expected.difference(present) if (folder / file).is_file()]  # hidden ones
     files = [file for file in present if file in expected]
@@ -91,8 +92,8 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     if strays := [file for file in present if file not in expected]:
         table = table.warn(f"Left out {counted(len(strays), 'file')} that the run did not write: {listed(strays, 3)}.")
 
-    if run.coco_image_ids:
-        by_id = dict(zip(map(str, run.coco_image_ids), images, strict=True))
+    if file_format == "coco":
+        by_id = dict(zip(map(str, run.coco_image_ids or range(1, len(images) + 1)), images, strict=False))
         table = replace(table, images=[by_id.get(id_, id_) for id_ in table.images])
     written = run.coco_category_ids or (range(len(run.classes)) if file_format == "yolo" else run.classes)
     positions = {txt_name(str(name)): position for position, name in enumerate(written)}

@@ -15,6 +15,7 @@ from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error
 from yolo3.files import decode_text, read_bytes, without_suffix
 
+_MAX_BYTES = 64 << 20
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _DIFFICULT = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
@@ -29,7 +30,7 @@ def read(folder: Path, files: Sequence[str], encoding: str = "utf-8") -> BoxTabl
     sizes, image_files = np.zeros((len(files), 2)), [""] * len(files)
     for image, file in enumerate(files):
         path = f"{folder}/{file}"
-        data = read_bytes(path).lstrip()
+        data = read_bytes(path, _MAX_BYTES).lstrip()
         if encoding != "utf-8" and b"encoding" not in data[:60].replace(b"\0", b""):
             data = decode_text(data, path, encoding).encode()
         try:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,49 +13,66 @@ from yolo3.network.description import Floats, Network
 from yolo3.network.layers import Yolo
 
 _MAX_LOG_SIZE = 30  # keeps areas finite
+_ROUNDING = 10.0**-SCORE_DECIMALS  # rounding lifts a score by less than this
+_FEWEST_CELLS = 32  # so that the best score is known even if nothing passes
 
 
-def decode(outputs: Sequence[Floats], network: Network, canvas: tuple[int, int], min_scores: Doubles) -> Detections:
+class Cells(NamedTuple):
+    """Those of one head's predictions that may hold an object."""
+
+    grid: tuple[int, int]  # rows, columns
+    places: Indices  # ascending, among (rows, columns, anchors)
+    values: Floats  # (places, 5 + classes)
+
+
+def lowest_objectness(min_scores: Doubles) -> float:
+    """As a logit. A score never exceeds its objectness, so nearly every cell is rejected before any arithmetic."""
+    floor = min(min_scores.min(), 1) - _ROUNDING
+    return math.log(floor / (1 - floor)) if floor > 0 else -math.inf
+
+
+def likely_rows(predictions: Floats, lowest: float) -> Indices:
+    rows = np.flatnonzero(predictions[:, 4] > lowest)
+    if len(rows) >= _FEWEST_CELLS:
+        return rows
+    return np.sort(np.argpartition(-predictions[:, 4], min(_FEWEST_CELLS, len(predictions)) - 1)[:_FEWEST_CELLS])
+
+
+def likely_cells(raw: Floats, head: Yolo, lowest: float) -> Cells:
+    """From one image's (rows, columns, anchors * (5 + classes))."""
+    predictions = raw.reshape(-1, 5 + head.classes)
+    places = likely_rows(predictions, lowest)
+    return Cells((raw.shape[0], raw.shape[1]), places, predictions[places])
+
+
+def decode(
+    heads: Sequence[Cells], network: Network, canvas: tuple[int, int], min_scores: Doubles
+) -> tuple[Detections, float]:
     """Each pair of a box and a class whose rounded score reaches that class's minimum, best first, in input pixels.
 
-    Each output is one image's (rows, columns, anchors * (5 + classes)).
+    Also the best score that was seen, however low.
     """
-    parts = [_decode_head(raw, head, canvas, min_scores) for raw, head in zip(outputs, network.heads, strict=True)]
-    boxes, scores, class_ids = map(np.concatenate, zip(*parts, strict=True))
-    return Detections(boxes, scores, class_ids, network.class_names)[np.argsort(-scores, kind="stable")]
+    parts = [_decode_head(cells, head, canvas, min_scores) for cells, head in zip(heads, network.heads, strict=True)]
+    boxes, scores, class_ids, best = map(np.concatenate, zip(*parts, strict=True))
+    found = Detections(boxes, scores, class_ids, network.class_names)[np.argsort(-scores, kind="stable")]
+    return found, round(float(best.max()), SCORE_DECIMALS)
 
 
-def best_score(outputs: Sequence[Floats], network: Network) -> float:
-    """The highest score in one image's outputs, however low."""
-    heads = (raw.reshape(-1, 5 + head.classes) for raw, head in zip(outputs, network.heads, strict=True))
-    best = max((_sigmoid(cells[:, 4]) * _sigmoid(cells[:, 5:].max(axis=1))).max() for cells in heads)
-    return round(float(best), SCORE_DECIMALS)
-
-
-def _decode_head(
-    raw: Floats, head: Yolo, canvas: tuple[int, int], min_scores: Doubles
-) -> tuple[Doubles, Doubles, Indices]:
-    grid = (*raw.shape[:2], len(head.mask))
-    predictions = raw.reshape(-1, 5 + head.classes)
-    floor = min(min_scores.min(), 1) - 10.0**-SCORE_DECIMALS  # rounding may lift a score by less than this
-
-    # A score never exceeds its objectness, so nearly every cell is rejected before any arithmetic.
-    cells = np.flatnonzero(predictions[:, 4] > (math.log(floor / (1 - floor)) if floor > 0 else -math.inf))
-    likely = _sigmoid(predictions[cells, 4:])
+def _decode_head(cells: Cells, head: Yolo, canvas: tuple[int, int], min_scores: Doubles) -> tuple[NDArray[Any], ...]:
+    likely = _sigmoid(cells.values[:, 4:])
     all_scores = likely[:, :1] * likely[:, 1:]
-    kept, class_ids = np.nonzero(all_scores > floor)
-    scores = all_scores[kept, class_ids].astype(np.float64).round(SCORE_DECIMALS)
+    rows, class_ids = np.nonzero(all_scores > min_scores.min() - _ROUNDING)
+    scores = all_scores[rows, class_ids].astype(np.float64).round(SCORE_DECIMALS)
     passed = scores >= min_scores[class_ids]
-    cells = cells[kept[passed]]
+    rows = rows[passed]
 
-    row, column, anchor = np.unravel_index(cells, grid)
-    offsets = predictions[cells, :4].astype(np.float64)
+    row, column, place = np.unravel_index(cells.places[rows], (*cells.grid, len(head.mask)))
+    offsets = cells.values[rows, :4].astype(np.float64)
     within = head.scale_x_y * _sigmoid(offsets[:, :2]) - (head.scale_x_y - 1) / 2
-    centres = (np.column_stack([column, row]) + within) * (canvas[0] / grid[1], canvas[1] / grid[0])
-    sizes = np.array([head.anchors[index] for index in head.mask])[anchor] * np.exp(
-        offsets[:, 2:].clip(max=_MAX_LOG_SIZE)
-    )
-    return centred_to_corners(np.hstack([centres, sizes])), scores[passed], class_ids[passed]
+    centres = (np.column_stack([column, row]) + within) * (canvas[0] / cells.grid[1], canvas[1] / cells.grid[0])
+    anchors = np.array([head.anchors[index] for index in head.mask])[place]
+    boxes = centred_to_corners(np.hstack([centres, anchors * np.exp(offsets[:, 2:].clip(max=_MAX_LOG_SIZE))]))
+    return boxes, scores[passed], class_ids[passed], all_scores.max(keepdims=True)[0]
 
 
 def _sigmoid(values: NDArray[Any]) -> NDArray[Any]:

@@ -4,11 +4,14 @@ import logging
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from typing import Literal, Protocol, get_args
 
 from yolo3.errors import Yolo3Error
 from yolo3.images import Pixels
+from yolo3.inference.decoding import Cells
 from yolo3.network.description import Floats, Network
+from yolo3.network.onnx_file import OnnxWeights
 
 log = logging.getLogger(__name__)
 
@@ -21,21 +24,25 @@ class Engine(Protocol):
     device: str
     precision: str
     parallel_images: int  # how many threads `run` can keep busy
+    short_sides: Sequence[float] | None  # see `letterbox.place`
 
     def run(self, batch: Pixels) -> list[Floats]:
         """From (images, height, width, channels) to each head's (images, rows, columns, outputs). Thread-safe."""
+
+    def cells(self, canvas: Pixels, lowest: float) -> list[Cells]:
+        """One image's predictions whose objectness logit may be above `lowest`, for each head. Thread-safe."""
 
 
 def start_engine(network: Network, name: EngineName, precision: Precision, many_images: bool) -> Engine:
     for option, value, choices in (("engine", name, EngineName), ("precision", precision, Precision)):
         if value not in get_args(choices):
             raise Yolo3Error(f"{option} is {value!r}, but must be one of {', '.join(get_args(choices))}")
-    if name != "openvino":
+    if name == "keras" or (name == "auto" and not isinstance(network.weights, OnnxWeights)):
         on_gpu = _gpu_is_present() and _keras_can_use_gpu()
         if on_gpu or name == "keras":
             from yolo3.inference.keras_engine import KerasEngine
 
-            return KerasEngine(network)
+            return KerasEngine(network, precision == "float32", many_images)
 
     from yolo3.inference.openvino_engine import OpenVinoEngine
 
@@ -54,7 +61,7 @@ def _gpu_is_present() -> bool:
 
 
 def _keras_can_use_gpu() -> bool:
-    from yolo3.inference.keras_engine import gpu_remedy, has_gpu
+    from yolo3.network.backends import gpu_remedy, has_gpu
 
     if not has_gpu():
         log.warning("There is a GPU, but Keras cannot use it, so this runs on the CPU. To mend that: %s", gpu_remedy())

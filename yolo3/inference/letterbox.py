@@ -1,12 +1,13 @@
 """Fitting a picture to the network's input, and taking boxes back."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from yolo3.boxes import Doubles
-from yolo3.images import Pixels
+from yolo3.images import Picture, Pixels
 from yolo3.network.description import Network
 
 GREY = 128
@@ -26,14 +27,22 @@ class Placement(NamedTuple):
         return np.clip((boxes.reshape(-1, 2, 2) - self.offset) * scale, 0, self.original).reshape(-1, 4)
 
 
-def place(width: int, height: int, network: Network, least_padding: bool = True) -> Placement:
-    """A letterbox is padded only to the next multiple of the stride: a square would spend a quarter more on grey."""
-    canvas = resized = network.size[::-1]
+def place(width: int, height: int, network: Network, short_sides: Sequence[float] | None = None) -> Placement:
+    """A letterbox is padded only to the next multiple of the stride: a square would spend a quarter more on grey.
+
+    With `short_sides`, it is padded to the first of those shares of the input that holds it, or else to the whole.
+    """
+    full = canvas = resized = network.size[::-1]
+
+    def padded(side: int, whole: int) -> int:
+        options = [side] if short_sides is None else [*(int(share * whole) for share in short_sides), whole]
+        return next(length for each in options if (length := each + -each % network.stride) >= side)
+
     if network.resize == "letterbox":
-        scale = min(canvas[0] / width, canvas[1] / height)
+        scale = min(full[0] / width, full[1] / height)
         resized = max(1, round(width * scale)), max(1, round(height * scale))
-        if least_padding and network.takes_any_size:
-            canvas = resized[0] + -resized[0] % network.stride, resized[1] + -resized[1] % network.stride
+        if network.takes_any_size:
+            canvas = padded(resized[0], full[0]), padded(resized[1], full[1])
     return Placement((width, height), resized, ((canvas[0] - resized[0]) // 2, (canvas[1] - resized[1]) // 2), canvas)
 
 
@@ -50,10 +59,10 @@ def to_grey(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
 
 
-def prepare(pixels: Pixels, network: Network, least_padding: bool = True) -> tuple[Pixels, Placement]:
-    placement = place(pixels.shape[1], pixels.shape[0], network, least_padding)
+def prepare(picture: Picture, network: Network, short_sides: Sequence[float] | None = None) -> tuple[Pixels, Placement]:
+    placement = place(*picture.size, network, short_sides)
     (width, height), (left, top) = placement.resized, placement.offset
-    resized = shrink(pixels, placement.resized)
+    resized = shrink(picture.pixels, placement.resized)
     if network.channels == 1:
         resized = to_grey(resized)
     canvas = np.full((*placement.canvas[::-1], network.channels), GREY, np.uint8)

@@ -8,37 +8,47 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, TypeVar
 
-import msgspec
 from numpy.typing import NDArray
 
 from yolo3.files import atomic_path, cache_folder, write_atomically
-from yolo3.network.description import Network, StoredWeights
+from yolo3.network.description import Network
+from yolo3.network.hashing import file_sha256
 
 T = TypeVar("T")
 
 GRAPH_VERSION = 1  # raise it whenever the graph of a network changes
 _MAX_CACHE_BYTES = 2 << 30
 _ALIGNMENT = 64
+_DATA, _SEAL = ".data", ".sha256"
 
 
 def load_graph(network: Network, winograd: bool, load: Callable[[Path], T]) -> T:
-    """`load` applied to the network's ONNX file. It raises RuntimeError for a damaged one, which is then rebuilt."""
-    if isinstance(network.weights, StoredWeights):
-        identity = (GRAPH_VERSION, network.weights.sha256(), network.layers, network.epsilon, winograd)
-        path = cache_folder("graphs") / f"{hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]}.onnx"
-        if path.is_file():
+    """`load` applied to the network's ONNX file. A damaged one is rebuilt first."""
+    if fingerprint := network.fingerprint():
+        key = hashlib.sha256(f"{GRAPH_VERSION} {fingerprint} {winograd}".encode()).hexdigest()[:32]
+        path = cache_folder("graphs") / f"{key}.onnx"
+        with suppress(OSError, RuntimeError):  # a cache that is full or read-only only costs time
+            if not _is_intact(path):
+                _write_graph(network, winograd, path)
+                _drop_least_recently_used(path.parent)
             with suppress(OSError):
-                os.utime(path)
-            with suppress(RuntimeError):
-                return load(path)
-        with suppress(OSError):  # a cache that is full or read-only only costs time
-            _write_graph(network, winograd, path)
-            _drop_least_recently_used(path.parent)
+                os.utime(path.with_suffix(_SEAL))
             return load(path)
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, "model.onnx")
         _write_graph(network, winograd, path)
         return load(path)
+
+
+def _is_intact(path: Path) -> bool:
+    try:
+        return path.with_suffix(_SEAL).read_bytes() == _seal(path)
+    except OSError:
+        return False
+
+
+def _seal(path: Path) -> bytes:
+    return f"{hashlib.sha256(path.read_bytes()).hexdigest()} {file_sha256(path.with_suffix(_DATA))}".encode()
 
 
 def _write_graph(network: Network, winograd: bool, path: Path) -> None:
@@ -47,7 +57,7 @@ def _write_graph(network: Network, winograd: bool, path: Path) -> None:
 
     from yolo3.network.onnx_graph import build_onnx
 
-    data_path = path.with_suffix(".data")
+    data_path = path.with_suffix(_DATA)
     with atomic_path(data_path) as temporary, temporary.open("wb") as data:
 
         def store(array: NDArray[Any], name: str) -> TensorProto:
@@ -59,16 +69,19 @@ def _write_graph(network: Network, winograd: bool, path: Path) -> None:
             data.write(array.tobytes())
             return tensor
 
-        model = build_onnx(network, winograd, store)
+        model = build_onnx(network, winograd, store=store)
     write_atomically(path, model.SerializeToString())
+    if network.fingerprint():
+        file_sha256(data_path, is_ours=True)
+        write_atomically(path.with_suffix(_SEAL), _seal(path))
 
 
 def _drop_least_recently_used(folder: Path) -> None:
     total = 0
-    graphs = sorted(folder.glob("[0-9a-f]" * 32 + ".onnx"), key=lambda path: -path.stat().st_mtime)
-    for age, graph in enumerate(graphs):
-        with suppress(OSError):  # another process has removed it, or has it open
-            total += graph.with_suffix(".data").stat().st_size
+    with suppress(OSError):  # another process is removing them too, or has one open
+        seals = sorted(folder.glob("[0-9a-f]" * 32 + _SEAL), key=lambda path: -path.stat().st_mtime)
+        for age, seal in enumerate(seals):
+            total += seal.with_suffix(_DATA).stat().st_size
             if age and total > _MAX_CACHE_BYTES:
-                graph.unlink()
-                graph.with_suffix(".data").unlink()
+                for suffix in (_SEAL, ".onnx", _DATA):
+                    seal.with_suffix(suffix).unlink()

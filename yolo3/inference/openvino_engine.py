@@ -1,6 +1,9 @@
 """The CPU engine."""
 
+import os
 import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from platform import machine
@@ -9,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from yolo3.errors import Yolo3Error
 from yolo3.images import Pixels
+from yolo3.inference.decoding import Cells, likely_cells
 from yolo3.inference.onnx_cache import load_graph
 from yolo3.network.description import Floats, Network
+from yolo3.network.onnx_file import OnnxWeights, head_name
 
 _CORES_FOR_AN_IMAGE = 4  # more threads than this spend their time waiting for each other
 _CONVERTER = "openvino.tools.ovc"
@@ -31,43 +37,73 @@ def import_openvino() -> Any:
 class OpenVinoEngine:
     name = "openvino"
     device = "CPU"
+    short_sides: Sequence[float] | None = None
 
     def __init__(self, network: Network, float32: bool, many_images: bool) -> None:
         ov = import_openvino()
         core = ov.Core()
+        ready_made = network.weights if isinstance(network.weights, OnnxWeights) else None
         # On Arm the default would be float16, whose cost in accuracy has not been measured.
         bfloat16 = not float32 and core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
         self.precision = "bfloat16" if bfloat16 else "float32"
+        if ready_made and ready_made.quantized:
+            if float32:
+                raise Yolo3Error(f"{ready_made.path}: is an int8 model, which cannot run with --precision float32")
+            self.precision, bfloat16 = "int8", False
         # bfloat16 has too few digits for Winograd's sums, and on Arm OpenVINO brings its own.
         winograd = not bfloat16 and machine().lower() in ("x86_64", "amd64")
+        available = core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
+        cores = min(int(os.environ.get("YOLO3_THREADS") or available), available)
         settings: dict[str, Any] = {
             "INFERENCE_PRECISION_HINT": "bf16" if bfloat16 else "f32",
             "ENABLE_CPU_PINNING": False,  # reading and writing share the cores
         }
+        if cores < available:
+            settings["INFERENCE_NUM_THREADS"] = cores
         if many_images:
-            cores = core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
             settings["NUM_STREAMS"] = max(min(cores, 2), cores // _CORES_FOR_AN_IMAGE)
 
         def compile_graph(path: Path) -> Any:
-            steps = ov.preprocess.PrePostProcessor(core.read_model(path))
+            graph = core.read_model(path)
+            if "boxes" in graph.outputs[0].names:  # decoding is shared with the other engines, so stop at the heads
+                heads = graph.add_outputs([head_name(number) for number in range(len(network.heads))])
+                graph = ov.Model([output.get_node() for output in heads], graph.get_parameters())
+            steps = ov.preprocess.PrePostProcessor(graph)
             steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
             steps.input().model().set_layout(ov.Layout("NCHW"))
             steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
             return core.compile_model(steps.build(), "CPU", settings)
 
-        model = load_graph(network, winograd, compile_graph)
+        try:
+            model = compile_graph(ready_made.path) if ready_made else load_graph(network, winograd, compile_graph)
+        except RuntimeError as error:
+            raise Yolo3Error(
+                f"{network.name}: OpenVINO cannot load it: {str(error).strip().splitlines()[-1]}"
+            ) from error
+        self._heads = network.heads
         self.parallel_images: int = model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: LifoQueue[Any] = LifoQueue()
         for _ in range(self.parallel_images):
             self._idle.put(model.create_infer_request())
 
     def run(self, batch: Pixels) -> list[Floats]:
-        if len(batch) > 1:
-            return [np.concatenate(head) for head in zip(*(self.run(image[None]) for image in batch), strict=True)]
+        images = []
+        for canvas in batch:
+            with self._outputs(canvas) as outputs:
+                images.append([raw.copy() for raw in outputs])
+        return [np.stack(head) for head in zip(*images, strict=True)]
+
+    def cells(self, canvas: Pixels, lowest: float) -> list[Cells]:
+        with self._outputs(canvas) as outputs:
+            return [likely_cells(raw, head, lowest) for raw, head in zip(outputs, self._heads, strict=True)]
+
+    @contextmanager
+    def _outputs(self, canvas: Pixels) -> Iterator[list[Floats]]:
+        """Views of the request's own memory, which are good until the block ends."""
         request = self._idle.get()
         try:
-            request.start_async(batch, share_inputs=True)
+            request.start_async(canvas[None], share_inputs=True)
             request.wait()
-            return [tensor.data.copy() for tensor in request.output_tensors]
+            yield [tensor.data[0] for tensor in request.output_tensors]
         finally:
             self._idle.put(request)

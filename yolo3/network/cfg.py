@@ -25,6 +25,7 @@ from yolo3.network.layers import (
 
 T = TypeVar("T")
 
+_MAX_BYTES = 4 << 20
 _ALIASES = {"network": "net", "conv": "convolutional", "max": "maxpool"}
 _TRAINING_KEYS = frozenset(
     """stopbackward onlyforward dont_update burnin_update train_only_bn learning_rate assisted_excitation clip
@@ -88,21 +89,18 @@ def read_cfg(path: Path, encoding: str = "utf-8") -> Network:
         resize="letterbox" if net.take("letter_box", int, 1) else "stretch",
         channels=int(net.choice("channels", ("3", "1"), "3")),
     )
-    if not network.heads:
-        raise Yolo3Error(f"{path}: has no [yolo] section, so it is not a YOLOv3 or YOLOv4 detector")
     try:
-        network.shapes  # noqa: B018 (tracing is the check)
+        network.check()
     except LayerError as error:
         raise rest[error.index].error(str(error)) from error
-    for section, layer in zip(rest, network.layers, strict=True):
-        if isinstance(layer, Yolo) and layer.classes != network.class_count:
-            raise section.error(f"classes={layer.classes} differs from the first [yolo]'s {network.class_count}")
+    except ValueError as error:
+        raise Yolo3Error(f"{path}: {error}") from error
     return network
 
 
 def _sections(path: Path, encoding: str) -> list[_Section]:
     sections: list[_Section] = []
-    for number, raw in numbered_lines(read_text(path, encoding)):
+    for number, raw in numbered_lines(read_text(path, encoding, _MAX_BYTES)):
         line = "".join(raw.replace(";", "#").partition("#")[0].lower().split())
         if line.startswith("["):
             kind = line.strip("[]")
@@ -151,7 +149,7 @@ def _layer(section: _Section, index: int) -> Layer:
             layer = Yolo(
                 take("classes", int, 20),
                 anchors,
-                take("mask", _each(int), tuple(range(take("num", int, len(anchors))))),
+                take("mask", _each(int), tuple(range(min(take("num", int, len(anchors)), len(anchors) + 1)))),
                 take("scale_x_y", float, 1.0),
                 section.choice("nms_kind", ("default", "greedynms", "diounms"), "default"),
                 take("beta_nms", float, 0.6),

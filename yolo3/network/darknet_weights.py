@@ -9,7 +9,7 @@ import numpy as np
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.network.architectures import ARCHITECTURES
-from yolo3.network.description import BatchNorm, ConvWeights, Floats, Network, StoredWeights
+from yolo3.network.description import DARKNET_EPSILON, BatchNorm, ConvWeights, Floats, Network, StoredWeights
 from yolo3.network.layers import Convolutional, Yolo
 
 _SHORT_HEADER, _LONG_HEADER = 16, 20
@@ -28,7 +28,7 @@ _OTHER_FILES = {
 
 def open_weights(path: Path, network: Network) -> StoredWeights:
     """The file's weights for `network`. A file that does not fit is named for what it is."""
-    size, needed = path.stat().st_size, sum(_float_counts(network))
+    size, needed = path.stat().st_size, sum(network.float_counts)
     header = header_size(path)
     if size == _SHORT_HEADER + 4 * needed and any(_start(path)[_SHORT_HEADER:_LONG_HEADER]):
         header = _SHORT_HEADER  # a 32-bit build's: those four bytes are a weight, not the top half of a counter
@@ -40,7 +40,7 @@ def open_weights(path: Path, network: Network) -> StoredWeights:
 def open_backbone(path: Path, network: Network) -> list[ConvWeights] | None:
     """The weights of the network's first convolutions, if the file holds just those."""
     header = header_size(path)
-    sizes = [header + 4 * total for total in accumulate(_float_counts(network))][:-1]
+    sizes = [header + 4 * total for total in accumulate(network.float_counts)][:-1]
     if path.stat().st_size not in sizes:
         return None
     return list(islice(_read(path, header, network), sizes.index(path.stat().st_size) + 1))
@@ -64,29 +64,22 @@ def _start(path: Path) -> bytes:
         return file.read(256)
 
 
-def _float_counts(network: Network) -> list[int]:
-    return [
-        layer.filters * (inputs // layer.groups * layer.size**2 + (4 if layer.batch_normalize else 1))
-        for layer, inputs in network.convolutions
-    ]
-
-
 def _fitting_classes(floats: float, network: Network) -> int | None:
     """The class count at which `network` would have this many floats."""
-    counts = iter(_float_counts(network))
+    counts = iter(network.float_counts)
     per_class = per_filter = 0
     for layer in network.layers:
         if isinstance(layer, Convolutional):
             per_filter = next(counts) // layer.filters
         elif isinstance(layer, Yolo):
             per_class += per_filter * len(layer.mask)
-    classes = network.class_count + (floats - sum(_float_counts(network))) / max(per_class, 1)
+    classes = network.class_count + (floats - sum(network.float_counts)) / max(per_class, 1)
     return int(classes) if classes >= 1 and classes.is_integer() else None
 
 
 def _misfit(size: int, header: int, network: Network) -> str:
     floats = (size - header) / 4
-    totals = list(accumulate(_float_counts(network)))
+    totals = list(accumulate(network.float_counts))
     if classes := _fitting_classes(floats, network):
         filters = len(network.heads[0].mask) * (5 + classes)
         return (
@@ -112,12 +105,20 @@ def _read(path: Path, header: int, network: Network) -> Iterator[ConvWeights]:
         file.seek(header)
 
         def floats(*shape: int) -> Floats:
-            values = np.fromfile(file, "<f4", int(np.prod(shape))).reshape(shape)
-            if not np.isfinite(values).all():
-                raise Yolo3Error(f"{path}: holds NaN or infinite weights; its training diverged, so use an earlier one")
-            return values
+            return np.fromfile(file, "<f4", int(np.prod(shape))).reshape(shape)
 
         for layer, inputs in network.convolutions:
             bias = floats(layer.filters)
             norm = BatchNorm(*floats(3, layer.filters)) if layer.batch_normalize else None
-            yield ConvWeights(floats(layer.filters, inputs // layer.groups, layer.size, layer.size), bias, norm)
+            kernel = floats(layer.filters, inputs // layer.groups, layer.size, layer.size)
+            yield ConvWeights(kernel, bias, norm).checked(path)
+
+
+def encode_weights(network: Network) -> bytes:
+    """Darknet's epsilon is fixed, so the difference to the network's goes into the variances."""
+    parts = [struct.pack("<iiiq", 0, 2, 0, 0)]
+    for kernel, bias, norm in network.weights:
+        if norm and network.epsilon != DARKNET_EPSILON:
+            norm = norm._replace(variance=norm.variance + np.float32(network.epsilon - DARKNET_EPSILON))
+        parts += [values.astype("<f4").tobytes() for values in (bias, *(norm or ()), kernel)]
+    return b"".join(parts)

@@ -2,43 +2,29 @@
 
 import re
 import zipfile
+import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Annotated, Any, Literal
+from typing import Any
 
-import msgspec
 import numpy as np
-from msgspec import Meta, Struct
 
 from yolo3.errors import Yolo3Error
 from yolo3.files import atomic_path, refuse_to_overwrite
-from yolo3.network.description import BatchNorm, ConvWeights, Network, Resize, StoredWeights
-from yolo3.network.layers import Layer, LayerError, Positive
+from yolo3.network.description import MAX_PARAMETERS, BatchNorm, ConvWeights, Network, StoredWeights
+from yolo3.network.keras_yolo3 import KERAS_EPSILON, network_of_kernels
+from yolo3.network.metadata import METADATA_KEY, decode_metadata, encode_metadata
 
-KERAS_SUFFIXES = (".keras", ".h5")
-MODEL_VERSION = 1
-_METADATA = "yolo3.json"  # a member of the archive, or an attribute of the HDF5 root
-
-
-class _Metadata(Struct):
-    version: int
-    layers: tuple[Layer, ...]
-    size: tuple[Positive, Positive]
-    resize: Resize
-    channels: Literal[1, 3]
-    epsilon: Annotated[float, Meta(ge=0)]
-    class_names: tuple[str, ...]
-    official: str
-
-
-_FIELDS = _Metadata.__struct_fields__[1:]
+KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
+_WEIGHTS_MEMBER = "model.weights.h5"
+_MAX_UNPACKED = {METADATA_KEY: 1 << 24, _WEIGHTS_MEMBER: 16 * MAX_PARAMETERS}  # an optimiser's state may be there too
 
 
 def check_destination(path: Path) -> None:
-    if path.suffix.lower() not in KERAS_SUFFIXES:
+    if path.suffix.lower() not in (".keras", ".h5"):
         raise Yolo3Error(f"{path}: the model's name must end in .keras or .h5")
     refuse_to_overwrite(path, _is_ours)
 
@@ -55,15 +41,14 @@ def save_keras(network: Network, path: Path, weights_only: bool = False) -> Any:
     from yolo3.network.keras_model import build_model, save_model
 
     model = build_model(network)
-    metadata = msgspec.json.encode(_Metadata(MODEL_VERSION, *(getattr(network, name) for name in _FIELDS)))
     with atomic_path(path) as temporary:
         save_model(model, temporary)
         if is_archive:
             with zipfile.ZipFile(temporary, "a") as archive:
-                archive.writestr(_METADATA, metadata)
+                archive.writestr(METADATA_KEY, encode_metadata(network))
         else:
             with h5py.File(temporary, "a") as file:
-                file.attrs[_METADATA] = metadata.decode()
+                file.attrs[METADATA_KEY] = encode_metadata(network)
                 if weights_only:
                     del file.attrs["model_config"]
     return model
@@ -72,12 +57,27 @@ def save_keras(network: Network, path: Path, weights_only: bool = False) -> Any:
 def read_keras(path: Path, described: Network | None = None) -> Network:
     """The network in the file. `described`, from a cfg, takes the place of the file's own layers and settings."""
     stored = _read_metadata(path)
-    if described and stored:
-        described = replace(described, epsilon=stored.epsilon, class_names=stored.class_names, official=stored.official)
-    network = described or stored
-    if network is None:
-        raise Yolo3Error(f"{path}: does not record its anchors and masks; give the cfg that it was made from as --cfg")
+    if stored and described:
+        network = replace(described, epsilon=stored.epsilon, class_names=stored.class_names, official=stored.official)
+    else:
+        network = stored or _without_metadata(path, described)
     return replace(network, weights=StoredWeights(path, lambda: _read_weights(path, network)))
+
+
+def _without_metadata(path: Path, described: Network | None) -> Network:
+    if not _is_archive(path):
+        with _open_hdf5(path) as file:
+            if re.match(r"(b')?[12]\.", str(file.attrs.get("keras_version"))):
+                network = described or network_of_kernels(
+                    [each[0].shape for each in _kernels(_stored_layers(file))], path
+                )
+                stated = re.search(
+                    r'"BatchNormalization".*?"epsilon": (\d[.\d]*(?:e-\d+)?)', str(file.attrs.get("model_config"))
+                )
+                return replace(network, epsilon=float(stated[1]) if stated else KERAS_EPSILON)
+    if described is None:
+        raise Yolo3Error(f"{path}: does not record its anchors and masks; give the cfg that it was made from as --cfg")
+    return described
 
 
 def _is_ours(path: Path) -> bool:
@@ -91,8 +91,31 @@ def _is_ours(path: Path) -> bool:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (OSError, KeyError, zipfile.BadZipFile, msgspec.DecodeError, LayerError) as error:
+    except (
+        OSError,
+        LookupError,
+        ValueError,
+        TypeError,
+        AttributeError,
+        RuntimeError,
+        EOFError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise Yolo3Error(f"{path}: is not a Keras model, or is damaged or cut short ({error})") from error
+
+
+def _is_archive(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"PK"
+
+
+def _open_archive(path: Path) -> zipfile.ZipFile:
+    archive = zipfile.ZipFile(path)
+    if any(member.file_size > _MAX_UNPACKED.get(member.filename, np.inf) for member in archive.infolist()):
+        archive.close()
+        raise Yolo3Error(f"{path}: unpacks to more than a model of {MAX_PARAMETERS:,} parameters needs")
+    return archive
 
 
 @contextmanager
@@ -101,38 +124,23 @@ def _open_hdf5(path: Path) -> Iterator[Any]:
 
     with _reading(path), ExitStack() as stack:
         source: Any = path
-        if _is_archive(path):
-            # Before Python 3.12, every seek inside an archive's member reads it from the start.
-            archive = stack.enter_context(zipfile.ZipFile(path))
-            source = archive.extract("model.weights.h5", stack.enter_context(TemporaryDirectory()))
-        yield stack.enter_context(h5py.File(source, "r"))
-
-
-def _is_archive(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"PK"
+        if _is_archive(path):  # before Python 3.12, every seek inside a member reads it from the start
+            folder = stack.enter_context(TemporaryDirectory())
+            source = stack.enter_context(_open_archive(path)).extract(_WEIGHTS_MEMBER, folder)
+        file = stack.enter_context(h5py.File(source, "r"))
+        if file.visititems_links(lambda _, link: isinstance(link, h5py.ExternalLink) or None):
+            raise Yolo3Error(f"{path}: refers to other files, which a model must not")
+        yield file
 
 
 def _read_metadata(path: Path) -> Network | None:
-    with _reading(path):
-        if _is_archive(path):
-            with zipfile.ZipFile(path) as archive:
-                text = archive.read(_METADATA) if _METADATA in archive.namelist() else None
-        else:
-            with _open_hdf5(path) as file:
-                text = file.attrs.get(_METADATA)
-                if str(np.asarray(file.attrs.get("keras_version", "3"), str)).startswith(("1", "2")):
-                    raise Yolo3Error(f"{path}: is a Keras 2 file, which cannot be read; convert its Darknet weights")
-        if text is None:
-            return None
-        content = msgspec.json.decode(text)
-        if content["version"] > MODEL_VERSION:
-            raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to read it")
-        metadata = msgspec.convert(content, _Metadata)
-        network = Network(**{name: getattr(metadata, name) for name in _FIELDS})
-        if not network.shapes or not network.heads:
-            raise Yolo3Error(f"{path}: describes no detection head")
-        return network
+    if _is_archive(path):
+        with _reading(path), _open_archive(path) as archive:
+            text = archive.read(METADATA_KEY) if METADATA_KEY in archive.namelist() else None
+    else:
+        with _open_hdf5(path) as file:
+            text = file.attrs.get(METADATA_KEY)
+    return None if text is None else decode_metadata(text, path)
 
 
 def _stored_layers(file: Any) -> list[list[Any]]:
@@ -145,28 +153,32 @@ def _stored_layers(file: Any) -> list[list[Any]]:
     else:
         for name, group in file.get("model_weights", file).items():
             named[name] = [group[weight] for weight in group.attrs.get("weight_names", [])]
-    order = sorted(named, key=lambda name: int(re.findall(r"\d*$", name)[0] or 0))
+    if any(dataset.external or dataset.is_virtual for datasets in named.values() for dataset in datasets):
+        raise ValueError("its weights lie in other files")
+    order = sorted(named, key=lambda name: int(number[1]) if (number := re.search(r"_(\d+)$", name)) else 0)
     return [named[name] for name in order if named[name]]
+
+
+def _kernels(layers: list[list[Any]]) -> list[list[Any]]:
+    return [datasets for datasets in layers if datasets[0].ndim == 4]
 
 
 def _read_weights(path: Path, network: Network) -> Iterator[ConvWeights]:
     with _open_hdf5(path) as file:
         layers = _stored_layers(file)
-        kernels = [datasets for datasets in layers if datasets[0].ndim == 4]
-        norms = iter(datasets for datasets in layers if len(datasets) == 4)
+        kernels, norms = _kernels(layers), iter(datasets for datasets in layers if len(datasets) == 4)
         if len(kernels) != len(network.convolutions):
             raise Yolo3Error(f"{path}: has {len(kernels)} convolutions, but the cfg has {len(network.convolutions)}")
         for number, ((layer, inputs), (kernel, *bias)) in enumerate(zip(network.convolutions, kernels, strict=True)):
             shape = (layer.size, layer.size, inputs // layer.groups, layer.filters)
-            vectors = [
-                np.asarray(vector, np.float32) for vector in (next(norms, []) if layer.batch_normalize else bias)
-            ]
+            depthwise = (layer.size, layer.size, inputs, layer.filters // inputs) if layer.groups == inputs else shape
+            vectors = next(norms, []) if layer.batch_normalize else bias
             expected = [(layer.filters,)] * (4 if layer.batch_normalize else 1)
-            if kernel.size != np.prod(shape) or [vector.shape for vector in vectors] != expected:
+            if kernel.shape not in (shape, depthwise) or [vector.shape for vector in vectors] != expected:
                 raise Yolo3Error(f"{path}: convolution {number} is {kernel.shape}, but the cfg describes {shape}")
             values = np.asarray(kernel, np.float32).reshape(shape).transpose(3, 2, 0, 1)
-            if layer.batch_normalize:
-                gamma, beta, mean, variance = vectors
-                yield ConvWeights(values, beta, BatchNorm(gamma, mean, variance))
-            else:
-                yield ConvWeights(values, vectors[0], None)
+            first, *rest = (np.asarray(vector, np.float32) for vector in vectors)
+            weights = (
+                ConvWeights(values, rest[0], BatchNorm(first, *rest[1:])) if rest else ConvWeights(values, first, None)
+            )
+            yield weights.checked(path)

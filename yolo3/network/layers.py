@@ -6,8 +6,8 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, Struct
 
 Activation = Literal["leaky", "linear", "relu", "relu6", "logistic", "mish", "swish"]
-Positive = Annotated[int, Meta(ge=1)]
-Count = Annotated[int, Meta(ge=0)]
+Positive = Annotated[int, Meta(ge=1, le=2**31)]
+Count = Annotated[int, Meta(ge=0, le=2**31)]
 LEAKY_SLOPE = 0.1
 
 
@@ -54,9 +54,9 @@ class Yolo(_Layer, frozen=True):
     classes: Positive
     anchors: tuple[tuple[float, float], ...]  # every head's (width, height), in input pixels
     mask: Annotated[tuple[Count, ...], Meta(min_length=1)]
-    scale_x_y: float = 1.0
+    scale_x_y: Annotated[float, Meta(gt=0, le=100)] = 1.0
     nms_kind: Literal["default", "greedynms", "diounms"] = "default"
-    beta_nms: float = 0.6
+    beta_nms: Annotated[float, Meta(ge=0, le=100)] = 0.6
 
 
 Layer = Convolutional | Shortcut | Route | MaxPool | Upsample | Dropout | Yolo

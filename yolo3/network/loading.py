@@ -14,6 +14,7 @@ from yolo3.network.darknet_weights import header_size, open_weights
 from yolo3.network.description import Network, Resize
 from yolo3.network.keras_file import KERAS_SUFFIXES, read_keras
 from yolo3.network.official import OFFICIAL, fetch, recognise
+from yolo3.network.onnx_file import read_onnx
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +33,17 @@ def load_network(
     resize: Resize | None = None,
     encoding: str = "utf-8",
 ) -> Network:
-    """An official model by name, or a `.keras`, `.h5` or `.weights` file. The keywords override what it records."""
+    """A model by name, or a `.keras`, `.h5`, `.weights` or `.onnx` file. The keywords override what it records."""
     described = read_cfg(Path(cfg), encoding) if cfg else None
     name, path = _locate(model, may_fall_back=not (cfg or classes or anchors))
     if not path.is_file():
         raise Yolo3Error(f"{name}: no such model file; the named models are {', '.join(OFFICIAL)} and starter")
     if path.suffix.lower() in KERAS_SUFFIXES:
         network = read_keras(path, described)
+    elif path.suffix.lower() == ".onnx":
+        if cfg:
+            raise Yolo3Error(f"{path}: an ONNX model records its own layers, so it takes no --cfg")
+        network = read_onnx(path)
     else:
         network = _read_darknet(path, described, encoding)
 
@@ -87,13 +92,14 @@ def _read_darknet(path: Path, described: Network | None, encoding: str) -> Netwo
     weights = open_weights(path, network)
     if official:
         network = replace(official.correct(network), class_names=standard_classes("coco"))
-        masks = " and ".join(",".join(map(str, head.mask)) for head in network.heads)
         if described:
             log.info(
                 "Recognised the official %s weights: using COCO's class names, an input of %d, and the masks they were"
                 " trained with (%s).",
-                *(official.name, network.size[0], masks),
+                *(official.name, network.size[0], network.masks_in_words),
             )
+    elif path.with_suffix(".names").is_file():
+        network = replace(network, class_names=read_class_names(path.with_suffix(".names"), encoding))
     return replace(network, weights=weights)
 
 

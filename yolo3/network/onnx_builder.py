@@ -30,10 +30,14 @@ class OnnxBuilder:
         if key not in self._known:
             names = [given if isinstance(given, str) else self.constant(given, np.int64) for given in inputs]
             self._known[key] = name = f"{kind.lower()}_{len(self.nodes)}"
-            self.nodes.append(helper.make_node(kind, names, [name], **attributes))
+            self.nodes.append(helper.make_node(kind, names, [name], name, **attributes))
             if names[0] in self.tables and kind not in ("Reshape", "Shape"):
                 self.tables[name] = self.tables[names[0]]
         return self._known[key]
+
+    def named(self, tensor: str, name: str) -> str:
+        self.nodes.append(helper.make_node("Identity", [tensor], [name], name))
+        return name
 
     def constant(self, values: Any, dtype: type = np.float32) -> str:
         array: NDArray[Any] = np.asarray(values, dtype)

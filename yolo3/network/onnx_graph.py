@@ -8,14 +8,19 @@ from onnx import TensorProto, helper, numpy_helper
 from yolo3.network.description import Floats, Network
 from yolo3.network.layers import LEAKY_SLOPE, Activation, Convolutional, MaxPool, Route, Shape, Shortcut, Upsample, Yolo
 from yolo3.network.onnx_builder import OnnxBuilder, Store
+from yolo3.network.onnx_decoding import decode_head
+from yolo3.network.onnx_file import head_name
 from yolo3.network.winograd import winograd_convolution, winograd_tile
 
 _OPSET, _IR_VERSION = 18, 8
 
 
-def build_onnx(network: Network, winograd: bool = False, store: Store = numpy_helper.from_array) -> onnx.ModelProto:
+def build_onnx(
+    network: Network, winograd: bool = False, decoded: bool = False, store: Store = numpy_helper.from_array
+) -> onnx.ModelProto:
     """RGB in 0..1, channels first, any size, to one raw, channels-last output for each head.
 
+    With `decoded` the outputs are `boxes` and `scores` instead.
     With `winograd` the graph does less arithmetic, is larger, and takes one image at a time.
     `store` makes the tensor for each large constant, and may keep its data outside the graph.
     """
@@ -48,8 +53,19 @@ def build_onnx(network: Network, winograd: bool = False, store: Store = numpy_he
                 nearest = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
                 tensor = graph.node("Resize", graph.as_planes(tensor), "", scales, **nearest)
             case Yolo():
-                heads.append(_value(graph.channels_last(tensor), [batch, None, None, before.channels]))
+                name = graph.named(graph.channels_last(tensor), head_name(len(heads)))
+                heads.append(_value(name, [batch, f"rows_{len(heads)}", f"columns_{len(heads)}", before.channels]))
         outputs.append(tensor)
+    if decoded:
+        results = [
+            decode_head(graph, raw.name, head, shape.stride)
+            for raw, head, shape in zip(heads, network.heads, network.head_shapes, strict=True)
+        ]
+        boxes, scores = (graph.node("Concat", *each, axis=1) for each in zip(*results, strict=True))
+        heads = [
+            _value(graph.named(boxes, "boxes"), [batch, "count", 4]),
+            _value(graph.named(scores, "scores"), [batch, "count", network.class_count]),
+        ]
     image = _value("image", [batch, network.channels, "height", "width"])
     return helper.make_model(
         helper.make_graph(graph.nodes, "yolo", [image], heads, graph.constants),

@@ -68,8 +68,9 @@ def gallery(errors: ErrorAnalysis) -> list[dict[str, Any]]:
 
 def _thumbnail(path: Path | None, ignore_exif: bool) -> tuple[str, tuple[int, int]]:
     assert path
-    picture = Image.fromarray(read_picture(path, ignore_exif)[0])
-    size, encoded = picture.size, BytesIO()
+    pixels, size, _ = read_picture(path, ignore_exif, _SIDE)
+    picture = Image.fromarray(pixels)
+    encoded = BytesIO()
     picture.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
     picture.save(encoded, "JPEG", quality=_QUALITY)
     return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}", size

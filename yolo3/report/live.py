@@ -1,27 +1,25 @@
 """What the app's sliders act on: boxes that the network proposed once."""
 
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from yolo3.datasets.ground_truth import Labels
-from yolo3.datasets.image_names import labels_in_pixels, locate_images
+from yolo3.datasets.image_names import labels_in_pixels, require_images
 from yolo3.detections import Detections
-from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.images import ImageLike, load_pixels
+from yolo3.images import ImageLike, load_picture
 from yolo3.inference.yolo import YOLO, Proposals
 from yolo3.metrics.curves import Counts, Curve, pooled_curve
 from yolo3.metrics.scoring import evaluate
-from yolo3.parallel import ordered_map, with_progress
+from yolo3.parallel import with_progress
 from yolo3.report.canvas import INK, VERMILION, framed, png, unit_square
 
 LOWEST_SCORE = 0.005
 
 
 def propose(yolo: YOLO, image: ImageLike) -> Proposals:
-    return yolo.propose(load_pixels(image), np.full(len(yolo.class_names), LOWEST_SCORE))
+    return yolo.propose(load_picture(image, yolo.pixels_needed), np.full(len(yolo.class_names), LOWEST_SCORE))
 
 
 def select(yolo: YOLO, proposals: Proposals, score: float, iou: float) -> Detections:
@@ -33,12 +31,8 @@ class LabelledSet:
     def __init__(self, yolo: YOLO, labels: Labels) -> None:
         self._yolo = yolo
         self.truth = labels_in_pixels(labels.table, labels.image_folder, "the app")
-        paths = locate_images(self.truth, labels.image_folder)
-        if lost := [name for name, path in zip(self.truth.images, paths, strict=True) if not path]:
-            raise Yolo3Error(
-                f"{labels.path}: found no picture for {counted(len(lost), 'image')} ({listed(lost, 3)}); give --images"
-            )
-        found = ordered_map(lambda path: propose(yolo, Path(path or "")), paths, yolo.engine.parallel_images + 1)
+        paths = require_images(self.truth, labels.image_folder)
+        found = yolo.map(lambda path: propose(yolo, path), paths)
         self._proposals = dict(zip(self.truth.images, with_progress(found, len(paths)), strict=True))
         self.scored = lru_cache(maxsize=32)(self._scored)
 

@@ -7,7 +7,7 @@ from itertools import count
 
 import numpy as np
 
-from yolo3.images import load_pixels
+from yolo3.images import read_picture
 from yolo3.inference.letterbox import place, shrink, to_grey
 from yolo3.network.description import Floats, Network
 from yolo3.parallel import ordered_map
@@ -72,7 +72,8 @@ class Batches:
             return self._cache[image]
         placement, objects = self._placements[image], self._objects[image].copy()
         objects[:, :4] *= np.tile(np.divide(placement.resized, placement.original), 2)
-        sample = Sample(shrink(load_pixels(self._examples.paths[image]), placement.resized), objects)
+        pixels = read_picture(self._examples.paths[image], pixels_needed=max(placement.resized)).pixels
+        sample = Sample(shrink(pixels, placement.resized), objects)
         if len(self._cache) < self._cache_limit:
             self._cache[image] = sample
         return sample

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from yolo3.boxes import Indices
+from yolo3.darknet_data import data_entry, follow, is_data_file
 from yolo3.datasets.checks import check_labels
-from yolo3.datasets.ground_truth import Labels, read_labels
-from yolo3.datasets.image_names import labels_in_pixels, locate_images, with_image_sizes
+from yolo3.datasets.ground_truth import Labels, holds_labels, read_labels
+from yolo3.datasets.image_names import labels_in_pixels, require_images, with_image_sizes
 from yolo3.datasets.reading import ReadOptions, in_class_order, with_every_number
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
@@ -36,6 +37,13 @@ def load_examples(
     data: Path, options: ReadOptions, split: Path | None, validation: Path | None, seed: int = 0
 ) -> tuple[Examples, Examples]:
     """The training and the validation set. `validation` is a split of `data`, or labels of its own."""
+    own_labels = validation is not None and holds_labels(validation, options.encoding)
+    if is_data_file(data):
+        options = replace(options, classes=options.classes or data_entry(data, "names", options.encoding))
+        listed_for_validation = None if validation else data_entry(data, "valid", options.encoding)
+        data = follow(data, "train", options.encoding)
+        if listed_for_validation and not listed_for_validation.samefile(data):
+            validation, own_labels = listed_for_validation, True
     training = _checked(read_labels(data, options, split))
     if options.classes:
         classes = read_class_names(options.classes, options.encoding)
@@ -53,7 +61,6 @@ def load_examples(
         chosen = shuffled[:size] if has_objects[:size].any() else shuffled[np.argmax(has_objects) :][:size]
         held_out, training = training.keep(np.sort(chosen)), training.keep(np.setdiff1d(shuffled, chosen))
     else:
-        own_labels = validation.is_dir() or validation.suffix.lower() == ".json"
         held_out = _checked(read_labels(validation, options) if own_labels else read_labels(data, options, validation))
         held_out = replace(held_out, table=in_class_order(held_out.table, classes))
         reserved = set(held_out.paths)
@@ -94,5 +101,5 @@ def _checked(labels: Labels) -> Examples:
     usable = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 1
     if not usable.all():
         log.warning("Left out %s: empty, inverted or outside the image.", counted(int((~usable).sum()), "box"))
-    paths = [path for path in locate_images(labels.table, labels.image_folder) if path]
+    paths = require_images(labels.table, labels.image_folder)
     return Examples(replace(table, boxes=boxes, box_areas=None)[usable], paths)

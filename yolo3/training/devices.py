@@ -1,12 +1,13 @@
 """Spreads training over the GPUs, through the backend's own means."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, TypeVar
 
+from yolo3.network.backends import has_gpu
 from yolo3.network.keras_import import backend_name, keras
 
 T = TypeVar("T")
@@ -18,8 +19,6 @@ def one_operation_at_a_time() -> None:
 
 
 def gpus() -> list[str]:
-    from yolo3.inference.keras_engine import has_gpu
-
     if not has_gpu():
         return []
     if backend_name() == "tensorflow":
@@ -40,17 +39,6 @@ def undistributed(function: Callable[[], T]) -> T:
     """Calls `function` outside any such scope. Scopes belong to a thread, and cannot be left halfway."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(function).result()
-
-
-@contextmanager
-def mixed_precision(enabled: bool) -> Iterator[None]:
-    """For the layers that are built in this block."""
-    before = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("mixed_float16" if enabled else "float32")
-    try:
-        yield
-    finally:
-        keras.config.set_dtype_policy(before)
 
 
 class LossScaler(keras.optimizers.LossScaleOptimizer):  # type: ignore[misc]

@@ -13,14 +13,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted
-from yolo3.inference.yolo import YOLO
+from yolo3.inference.measuring import detect_for_scoring
 from yolo3.metrics.curves import mean_average_precision
 from yolo3.metrics.matching import match
+from yolo3.network.backends import mixed_precision
 from yolo3.network.description import Network
 from yolo3.network.keras_import import keras
-from yolo3.parallel import ordered_map
 from yolo3.training.batches import Batches
 from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint
 from yolo3.training.data import Examples
@@ -28,7 +27,6 @@ from yolo3.training.devices import (
     LossScaler,
     distribution,
     gpus,
-    mixed_precision,
     one_operation_at_a_time,
     undistributed,
 )
@@ -40,7 +38,6 @@ from yolo3.training.trainable import Trainable
 
 log = logging.getLogger(__name__)
 
-_VALIDATION_MIN_SCORE = 0.005
 _WARMUP_SHARE, _MAX_WARMUP_STEPS = 0.1, 300
 _FINAL_RATE = {True: 0.3, False: 0.02}  # as a share of the peak, at the end of the frozen and of the last stage
 
@@ -112,9 +109,7 @@ def fit(
 
 def validate(network: Network, examples: Examples) -> float:
     """VOC all-point mAP at IoU 0.5, through the same detector and scorer that users run."""
-    yolo = YOLO(network, score=_VALIDATION_MIN_SCORE, many_images=True)
-    found = ordered_map(yolo.detect, examples.paths, threads=yolo.engine.parallel_images + 1)
-    detections = BoxTable.from_detections(dict(zip(examples.table.images, found, strict=True)))
+    detections = detect_for_scoring(network, examples.table.images, examples.paths)
     return mean_average_precision(match(examples.table, detections, "voc", np.full(network.class_count, 0.5)))
 
 

@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from yolo3.boxes import Doubles
-from yolo3.images import Pixels
+from yolo3.images import Picture, Pixels
 from yolo3.inference.letterbox import prepare
 from yolo3.network.description import Network
 from yolo3.report.canvas import BLUE, GREY, INK, ORANGE, PINK, SKY, VERMILION, framed, png, short
@@ -46,7 +46,7 @@ def grids_and_anchors(
     names: Sequence[str],
 ) -> Figure:
     """The heads' grids and anchors at `point`, and each box's cell and anchor. Both are in the picture's pixels."""
-    canvas, placement = prepare(pixels, network, least_padding=False)
+    canvas, placement = prepare(Picture.of(pixels), network, short_sides=())
     scale, (height, width) = np.divide(placement.resized, placement.original), network.size
     slots = Slots(replace(network, size=(height, width)))
     figure = Figure((8.3, 8.3 * height / width + 0.5))

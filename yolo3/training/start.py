@@ -45,7 +45,7 @@ def load_source(
         partial = replace(read_cfg(path if model else Path(cfg or ""), encoding), name=str(model or cfg))
     elif not with_weights and not cfg and str(model or "yolov3") in ARCHITECTURES:  # no download is needed
         partial = replace(ARCHITECTURES[str(model or "yolov3")](80), name=str(model or "yolov3"))
-    elif path.is_file() and path.suffix.lower() not in KERAS_SUFFIXES:
+    elif path.is_file() and path.suffix.lower() not in (*KERAS_SUFFIXES, ".onnx"):
         for candidate in [read_cfg(cfg, encoding)] if cfg else [build(80) for build in ARCHITECTURES.values()]:
             if not partial and (weights := open_backbone(path, candidate)):
                 partial = replace(candidate, weights=weights, name=str(path))

@@ -1,0 +1,67 @@
+"""Ray probes outside addresses by itself, so it only ever runs here in a namespace that has nothing but loopback."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import results_in, without_network, write_noise_pictures
+
+TWO_NODES = """
+import os, signal, sys
+import ray
+from ray.cluster_utils import Cluster
+from yolo3.cli import main
+from yolo3.inference.recording import Recorder
+
+node = {"num_cpus": 1, "object_store_memory": 100 << 20}
+nodes = Cluster(initialize_head=True, head_node_args={"include_dashboard": False, **node})
+nodes.add_node(**node)
+add = Recorder.add
+
+def add_and_kill(self, position, *rest):
+    if position == 100:
+        workers = ray._private.state.actors().values()
+        assert len({worker["Address"]["NodeID"] for worker in workers}) == 2
+        os.kill(next(iter(workers))["Pid"], signal.SIGKILL)
+    add(self, position, *rest)
+
+Recorder.add = add_and_kill
+try:
+    sys.exit(main([*sys.argv[1:], "--cluster", nodes.address]))
+finally:
+    nodes.shutdown()
+"""
+
+
+def run_isolated(*command):
+    done = subprocess.run(
+        without_network(sys.executable, *command),
+        env=os.environ | {"RAY_USAGE_STATS_ENABLED": "0"},
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    return done.returncode, done.stdout + done.stderr
+
+
+@pytest.fixture
+def command(cli, toy):
+    pytest.importorskip("ray")
+    write_noise_pictures(Path("photos"), 400)
+    command = ["detect", "--images", "photos", "--model", toy]
+    cli(*command, "--output", "single")
+    return command
+
+
+def test_two_nodes_and_a_killed_worker_give_what_one_process_gives(command):
+    status, said = run_isolated("-c", TWO_NODES, *command)
+    assert status == 0 and "on 2 Ray workers" in said and "A worker died" in said, said
+    assert results_in("result") == results_in("single")
+
+
+def test_a_local_cluster(command):
+    status, said = run_isolated("-m", "yolo3", *command, "--cluster", "local")
+    assert status == 0, said
+    assert results_in("result") == results_in("single")

@@ -1,0 +1,95 @@
+"""The GPU's code path, run on the processor."""
+
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import SAMPLES
+
+from yolo3 import YOLO
+from yolo3.inference.batching import Batcher
+from yolo3.inference.letterbox import place
+from yolo3.network.architectures import yolov3
+
+PRETEND_GPU = """
+import sys
+from pathlib import Path
+import numpy as np
+from yolo3 import YOLO
+from yolo3.inference import keras_engine
+from yolo3.network import backends
+
+backends.has_gpu, keras_engine.GPU_BATCH, keras_engine._CELLS_FETCHED = lambda: True, 4, 100
+paths = sorted(Path(sys.argv[2]).glob("*.jpg")) * 3
+reference = YOLO(sys.argv[1], engine="openvino", precision="float32")
+for precision, tolerance in (("float32", 1e-5), ("auto", 2e-2)):
+    yolo = YOLO(sys.argv[1], engine="keras", precision=precision, many_images=True)
+    assert yolo.engine.precision == ("float32" if precision == "float32" else "mixed float16")
+    reference.engine.short_sides = yolo.engine.short_sides
+    for score in (0.01, 0.3):  # with the first, more cells pass than are fetched
+        together = list(yolo.map(lambda path: yolo.detect(path, score), paths))
+        for path, found in zip(paths, together):
+            assert np.array_equal(found.boxes, yolo.detect(path, score).boxes)
+            expected = reference.detect(path, score)
+            count = len(expected) if precision == "float32" else 1
+            np.testing.assert_allclose(found.scores[:count], expected.scores[:count], atol=tolerance)
+    assert len(together[0])
+"""
+
+
+@pytest.mark.parametrize("backend", ["tensorflow", "jax"])
+def test_batches_equal_single_images_and_the_other_engine(toy, backend):
+    Path("check.py").write_text(PRETEND_GPU)
+    done = subprocess.run(
+        [sys.executable, "check.py", toy, SAMPLES],
+        env=os.environ | {"KERAS_BACKEND": backend},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_gpu_sees_five_shapes():
+    from yolo3.inference.keras_engine import _GPU_SIDES
+
+    sizes = [(width, height) for width in range(50, 900, 37) for height in range(50, 900, 41)]
+    assert {place(*size, yolov3(), _GPU_SIDES).canvas for size in sizes} == {
+        (416, 416),
+        (416, 320),
+        (416, 256),
+        (320, 416),
+        (256, 416),
+    }
+
+
+def test_calls_gather_by_group_and_a_full_device_halves_the_batch(caplog):
+    batches = []
+
+    def run(items, size):
+        time.sleep(0.01)
+        if size > 4:
+            raise RuntimeError("RESOURCE_EXHAUSTED")
+        batches.append(items)
+        return [-item for item in items]
+
+    batcher = Batcher(run, 16, lambda error: "RESOURCE" in str(error))
+    with ThreadPoolExecutor(32) as threads:
+        assert list(threads.map(lambda item: batcher(item % 2, item), range(64))) == [-item for item in range(64)]
+    assert max(map(len, batches)) == 4 and all(len({item % 2 for item in batch}) == 1 for batch in batches)
+    assert "batches of 4" in caplog.text
+
+
+def test_another_error_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        Batcher(lambda items, size: 1 / 0, 4, lambda error: False)("group", 1)
+
+
+def test_the_processor_keeps_float32(toy):
+    yolo = YOLO(toy, engine="keras")
+    assert yolo.engine.device == "GPU" or (yolo.engine.precision, yolo.engine.short_sides) == ("float32", None)
+    assert np.isfinite(yolo.detect(SAMPLES / "coffee.jpg", 0).boxes).all()

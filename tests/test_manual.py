@@ -1,0 +1,78 @@
+"""Runs the manual's examples, with no network and with CI unset, and watches for any attempt to leave the machine."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from support import ROOT, SAMPLES, without_network
+
+from yolo3.cli import COMMANDS, build_parser
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# Python's own calls are caught by name. Native code is caught by the kernel's count of packets that had no route.
+WATCHER = """
+import sys
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
+        address = arguments[0] if "get" in event else arguments[1]
+        host = address[0] if isinstance(address, tuple) else address if "get" in event else None
+        if host not in (None, "127.0.0.1", "localhost", "::1"):
+            open("outside.log", "a").write(f"{sys.argv} {event} {address}\\n")
+sys.addaudithook(watch)
+"""
+APP = """
+from yolo3 import YOLO
+from yolo3.report.app import serving
+with serving(YOLO("starter")):
+    import time
+    time.sleep(2)
+"""
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
+def test_the_tour_runs_and_nothing_phones_home():
+    shutil.copytree(SAMPLES, "test")
+    Path("watcher").mkdir()
+    Path("watcher/sitecustomize.py").write_text(WATCHER)
+    tour = ROOT / "docs/tour.md"
+    Path("example.py").write_text("\n".join([*blocks(tour, "python"), APP]))
+    script = "\n".join(["set -e", f'yolo3() {{ "{sys.executable}" -m yolo3 "$@"; }}', *blocks(tour, "sh")])
+    script += f'\n"{sys.executable}" example.py\ncat /proc/net/snmp /proc/net/snmp6 > network.log || true'
+    quiet = (
+        "CI",
+        "PYTEST_CURRENT_TEST",
+        "ORT_DISABLE_TELEMETRY",
+        "NNCF_CI",
+        "GRADIO_ANALYTICS_ENABLED",
+        "HF_HUB_DISABLE_TELEMETRY",
+    )
+    settings = {name: value for name, value in os.environ.items() if name not in quiet}
+    settings |= {"PYTHONPATH": str(Path("watcher").absolute()), "HOME": str(Path("home").absolute())}
+    done = subprocess.run(without_network("sh", "-c", script), env=settings, capture_output=True, text=True)
+    assert done.returncode == 0 and "Traceback" not in done.stderr, done.stdout + done.stderr
+    assert not Path("outside.log").exists(), Path("outside.log").read_text()
+    names, values, *_ = Path("network.log").read_text().splitlines()
+    assert dict(zip(names.split(), values.split(), strict=True))["OutNoRoutes"] == "0"
+    assert set(re.findall(r"^yolo3 (\w+)", script, re.MULTILINE)) == set(COMMANDS) - {"app"}
+
+
+def test_every_command_in_the_manual_parses():
+    import shlex
+
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    commands = [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("yolo3 ")]
+    assert len(commands) > 20
+    for command in commands:
+        assert build_parser(command).parse_args(command).run
+
+
+def test_links_lead_somewhere():
+    for page in PAGES:
+        for link in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / link).exists(), f"{page.name}: {link}"

@@ -1,0 +1,38 @@
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from yolo3.cli.options import add_labelled_data, add_model_source, labels_from, network_from
+from yolo3.cli.printing import percent, print_table, printable
+from yolo3.errors import listed
+
+log = logging.getLogger(__name__)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add_labelled_data(parser)
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help="save the model with the best settings, as export does"
+    )
+    add_model_source(parser)
+
+
+def run(arguments: Namespace) -> None:
+    from yolo3.network.export import export
+    from yolo3.training.probing import LabelledImages, variants
+
+    labelled = LabelledImages(labels_from(arguments))
+    tried = [(network, labelled.evaluate(network)) for network in variants(network_from(arguments, arguments.model))]
+    best, result = max(tried, key=lambda each: each[1].map)
+    rows = [
+        [network.resize, network.masks_in_words, percent(own.map, 2), "best" * (network is best)]
+        for network, own in tried
+    ]
+    print(f"{best.name} on {result.image_count:,} images ({result.measure})\n")
+    print_table(["Resize", "Masks", "mAP", ""], rows)
+    for warning in result.warnings:
+        log.warning("%s", printable(warning))
+    if arguments.output:
+        print(f"\nWrote {listed(export(best, arguments.output))}")
+    elif best is not tried[0][0]:
+        print("\nThe first row is how the model is set now. --output FILE saves it with the best settings.")

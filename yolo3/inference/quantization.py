@@ -1,0 +1,48 @@
+"""int8 models, calibrated on the user's images with NNCF."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from pathlib import Path
+
+import numpy as np
+
+from yolo3.errors import Yolo3Error
+from yolo3.images import load_picture
+from yolo3.inference.letterbox import prepare
+from yolo3.inference.openvino_engine import import_openvino
+from yolo3.network.description import Floats, Network
+from yolo3.network.onnx_file import check_destination, save_onnx
+
+
+def quantize(network: Network, images: Sequence[Path], output: Path) -> None:
+    check_destination(output)
+    os.environ.update(NNCF_CI="1", ORT_DISABLE_TELEMETRY="1")  # each of the two would report its use
+    import_openvino()
+    try:
+        import nncf
+        import onnxruntime  # noqa: F401 (NNCF needs it, but does not say so)
+    except ImportError as error:
+        raise Yolo3Error("quantize needs NNCF; in the project's folder, run: pip install '.[int8]'") from error
+
+    from yolo3.network.onnx_graph import build_onnx
+
+    def as_input(path: Path) -> dict[str, Floats]:
+        return {
+            "image": prepare(load_picture(path, max(network.size)), network)[0].transpose(2, 0, 1)[None]
+            / np.float32(255)
+        }
+
+    nncf.set_log_level(logging.ERROR)
+    with redirect_stdout(sys.stderr):  # its progress bars
+        model = nncf.quantize(
+            build_onnx(network),
+            nncf.Dataset(images, as_input),
+            preset=nncf.QuantizationPreset.MIXED,  # leaky activations are far from symmetric
+            subset_size=len(images),
+            # Without VNNI, a processor's 16-bit sums overflow unless the weights keep to seven bits.
+            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
+        )
+    save_onnx(model, network, output)

@@ -1,0 +1,35 @@
+"""Writes a network in the format that a file's suffix names."""
+
+from pathlib import Path
+
+from yolo3.errors import Yolo3Error
+from yolo3.network import keras_file, onnx_file
+from yolo3.network.cfg import format_cfg
+from yolo3.network.darknet_weights import encode_weights
+from yolo3.network.description import Network
+from yolo3.output_folder import OutputFolder
+
+
+def export(network: Network, path: Path, decoded: bool = False) -> list[Path]:
+    """Returns the files that were written. `decoded` puts the box decoding into an ONNX graph."""
+    suffix = path.suffix.lower()
+    if decoded and suffix != ".onnx":
+        raise Yolo3Error("--decode goes with an .onnx output")
+    if suffix == ".weights":
+        files = {
+            path: encode_weights(network),
+            path.with_suffix(".cfg"): format_cfg(network).encode(),
+            path.with_suffix(".names"): "".join(f"{name}\n" for name in network.class_names).encode(),
+        }
+        OutputFolder.replace_all(path.parent, f"export-{path.name}", {file.name: data for file, data in files.items()})
+        return list(files)
+    if suffix == ".onnx":
+        from yolo3.network.onnx_graph import build_onnx
+
+        onnx_file.check_destination(path)
+        onnx_file.save_onnx(build_onnx(network, decoded=decoded), network, path)
+    elif suffix in (".keras", ".h5"):
+        keras_file.save_keras(network, path)
+    else:
+        raise Yolo3Error(f"{path}: the name must end in .weights, .onnx, .keras or .h5")
+    return [path]

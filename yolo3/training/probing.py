@@ -1,0 +1,30 @@
+"""Judges a model on labelled images, and finds the settings that weights of unknown origin were trained with."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from yolo3.datasets.ground_truth import Labels
+from yolo3.datasets.image_names import labels_in_pixels, require_images
+from yolo3.inference.measuring import detect_for_scoring
+from yolo3.metrics.evaluation import Evaluation
+from yolo3.metrics.scoring import evaluate
+from yolo3.network.description import Network
+
+_TINY_MASKS = ([(3, 4, 5), (0, 1, 2)], [(3, 4, 5), (1, 2, 3)])
+
+
+class LabelledImages:
+    def __init__(self, labels: Labels) -> None:
+        self.paths = require_images(labels.table, labels.image_folder)
+        self.truth = labels_in_pixels(labels.table, labels.image_folder, "scoring")
+
+    def evaluate(self, network: Network) -> Evaluation:
+        return evaluate(self.truth, detect_for_scoring(network, self.truth.images, self.paths))
+
+
+def variants(network: Network) -> Iterator[Network]:
+    """The network as it is, then with the other way of resizing and, for a tiny model, the other masks."""
+    own = [head.mask for head in network.heads]
+    for masks in (own, *(other for other in _TINY_MASKS if other != own and own in _TINY_MASKS)):
+        yield network.with_masks(masks)
+        yield replace(network.with_masks(masks), resize="stretch" if network.resize == "letterbox" else "letterbox")
