@@ -173,6 +173,6 @@ def test_past_a_limit_the_refusal_is_quick_and_small(case):
     write_files(Path(), FILES | {name: b"" if isinstance(content, int) else content})
     if isinstance(content, int):
         os.truncate(name, content)
-    capped = f'ulimit -d 600000 -t 20; exec "$0" -m yolo3 {command}'
+    capped = f'ulimit -d 600000; ulimit -t 20; exec "$0" -m yolo3 {command}'
     done = subprocess.run(["sh", "-c", capped, sys.executable], capture_output=True, text=True)
     assert done.returncode == 1 and len(done.stderr.splitlines()) == 1 and message in done.stderr, done.stderr

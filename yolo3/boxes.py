@@ -10,6 +10,7 @@ Doubles = NDArray[np.float64]
 Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
+LARGEST_NUMBER = 1e15  # in a label file; products of such numbers stay finite
 _VOC_OFFSET = np.array([1.0, 1.0, 0.0, 0.0])
 _PAIRS_AT_ONCE = 1 << 14  # keeps the temporaries in the processor's cache
 _COLUMN_BITS = 10

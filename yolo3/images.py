@@ -1,6 +1,7 @@
 """Pictures as people have them, turned into upright 8-bit RGB."""
 
 import os
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -19,6 +20,7 @@ ImageLike = PathLike | Image.Image | NDArray[Any]
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 MAX_PIXELS = 250_000_000  # above the largest phone cameras' 200 million, which Pillow's own limit is not
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # we refuse those ourselves
 _LARGE = 3_000_000  # pixels; anything up to a video frame is decoded whole, so that a file equals its frame
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 

@@ -18,7 +18,8 @@ import os, signal, sys
 left = int(sys.argv[1])
 def count(event, arguments):
     global left
-    if (event in ("os.rename", "os.remove") or (event == "open" and arguments[1] != "r")) and "result" in str(arguments[0]):
+    changes = event in ("os.rename", "os.remove") or (event == "open" and arguments[1] != "r")
+    if changes and "result" in str(arguments[0]):
         left -= 1
         if not left:
             os.kill(os.getpid(), signal.SIGKILL)

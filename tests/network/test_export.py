@@ -27,7 +27,7 @@ def v4(tmp_path_factory):
 
 def candidates(model):
     yolo = YOLO(model, precision="float32")
-    return yolo.propose(Picture.of(PIXELS), np.full(len(yolo.class_names), 0.02)).candidates
+    return yolo.propose(Picture.of(PIXELS), np.zeros(len(yolo.class_names))).candidates[:200]
 
 
 def assert_same(expected, boxes, scores):
@@ -35,7 +35,9 @@ def assert_same(expected, boxes, scores):
     assert len(expected) > 10
     for box, score, class_id in zip(expected.boxes, expected.scores, expected.class_ids, strict=True):
         tolerance = 0.05 + 1e-3 * np.tile(box[2:] - box[:2], 2)
-        assert ((np.abs(boxes - box) <= tolerance).all(axis=1) & (np.abs(scores[:, class_id] - score) < 2e-4)).any()
+        assert (
+            (np.abs(boxes - box) <= tolerance).all(axis=1) & (np.abs(scores[:, class_id] - score) < 2e-3 * score)
+        ).any()
 
 
 @pytest.mark.parametrize("between", ["m.keras", "m.h5"])

@@ -5,13 +5,13 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
-from msgspec import Struct
+from msgspec import Meta, Struct
 
-from yolo3.boxes import Doubles, Indices, box_areas, corners_to_xywh, xywh_to_corners
+from yolo3.boxes import LARGEST_NUMBER, Doubles, Indices, box_areas, corners_to_xywh, xywh_to_corners
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error
 from yolo3.files import MAX_JSON_BYTES, decode_text, read_bytes
@@ -20,6 +20,7 @@ from yolo3.names import pair_classes, standard_classes
 
 T = TypeVar("T")
 ImageId = int | str
+CategoryId = Annotated[int, Meta(ge=-(10**15), le=10**15)]
 
 CATEGORY_IDS = tuple(sorted(set(range(1, 91)) - {12, 26, 29, 30, 45, 66, 68, 69, 71, 83}))  # of COCO's 80 classes
 
@@ -40,7 +41,7 @@ class _Category(Struct, gc=False):
 
 class _Annotation(Struct, gc=False):
     image_id: ImageId
-    category_id: int
+    category_id: CategoryId
     bbox: tuple[float, float, float, float]
     id: int | str | None = None
     area: float | None = None
@@ -55,7 +56,7 @@ class _Labels(Struct):
 
 class _Result(Struct, gc=False):
     image_id: ImageId
-    category_id: int
+    category_id: CategoryId
     bbox: tuple[float, float, float, float]
     score: float
 
@@ -93,7 +94,7 @@ def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
         raise Yolo3Error(f"{path}: an annotation refers to id {error}, which no image or category has") from error
 
     xywh = np.fromiter((value for each in objects for value in each.bbox), np.float64, 4 * len(objects)).reshape(-1, 4)
-    areas = xywh[:, 2] * xywh[:, 3]
+    areas = _areas(xywh, path)
     mask_areas = np.array([each.area for each in objects], np.float64)
     files = [_inside(image.file_name) or str(image.id) for image in images]
     table = BoxTable(
@@ -118,6 +119,13 @@ def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
             "An annotation has id 0. It is scored like any other; pycocotools counts a hit on it as false."
         )
     return table
+
+
+def _areas(xywh: Doubles, path: Path) -> Doubles:
+    if not max(xywh.max(initial=0), -xywh.min(initial=0)) <= LARGEST_NUMBER:
+        row = np.argmin((np.abs(xywh) <= LARGEST_NUMBER).all(axis=1))
+        raise Yolo3Error(f"{path}: box number {row + 1} is {xywh[row].tolist()}, which is not a place in an image")
+    return xywh[:, 2] * xywh[:, 3]
 
 
 def _inside(file_name: str) -> str:
@@ -146,8 +154,10 @@ def read_results(path: Path, encoding: str = "utf-8") -> BoxTable:
         category_numbers = np.array([each.category_id for each in results])
         xywh = np.array([each.bbox for each in results], np.float64).reshape(-1, 4)
         scores = np.array([each.score for each in results], np.float64)
+    if not np.abs(scores).max(initial=0) <= LARGEST_NUMBER:
+        raise Yolo3Error(f"{path}: holds a score of {scores[np.argmax(np.abs(scores))]}, which cannot be ranked")
     classes, class_ids = _numbered(category_numbers)
-    areas = xywh[:, 2] * xywh[:, 3]
+    areas = _areas(xywh, path)
     return BoxTable(
         images, classes, image_ids, class_ids, xywh_to_corners(xywh), scores, box_areas=areas, format="coco"
     )

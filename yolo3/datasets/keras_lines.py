@@ -12,8 +12,8 @@ from yolo3.errors import Yolo3Error
 from yolo3.files import numbered_lines
 from yolo3.image_sets import IMAGE_SUFFIXES, below_common_folder, result_names
 
-_NUMBER = r"-?\d+(?:\.\d*)?"
-_BOX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER},\d+")
+_NUMBER = r"-?\d{1,15}(?:\.\d*)?"
+_BOX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER},\d{{1,15}}")
 
 
 def looks_like(text: str) -> bool:

@@ -46,7 +46,7 @@ def read_txt_files(
 
 
 def is_numbered(table: BoxTable) -> bool:
-    return bool(table.class_names) and all(name.isdecimal() for name in table.class_names)
+    return bool(table.class_names) and all(name.isdecimal() and len(name) < 19 for name in table.class_names)
 
 
 def class_list(folder: Path, options: ReadOptions) -> tuple[str, ...] | None:

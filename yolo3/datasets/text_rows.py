@@ -4,13 +4,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from math import isfinite
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.boxes import Doubles, Flags, Indices
+from yolo3.boxes import LARGEST_NUMBER, Doubles, Flags, Indices
 from yolo3.errors import Yolo3Error, counted
 from yolo3.files import numbered_lines, read_text
 
@@ -86,7 +85,7 @@ def _parse_at_once(texts: dict[str, str], width: int) -> _Batch | None:
             values = np.loadtxt(lines, comments=None, converters={0: positions.__getitem__}, ndmin=2)
     except ValueError:
         return None
-    if values.shape != (len(lines), width) or not np.isfinite(values).all() or "#" in positions:
+    if values.shape != (len(lines), width) or not (np.abs(values) <= LARGEST_NUMBER).all() or "#" in positions:
         return None
     return _Batch([len(file) for file in lines_by_file], list(positions), np.pad(values, ((0, 0), (0, 1))))
 
@@ -108,7 +107,7 @@ def _parse_by_line(texts: dict[str, str], width: int, layout: str) -> _Batch:
                 values = []
             label = " ".join(label.split())
             valid = label in positions or not _STRAY_NUMBER.search(label)
-            if len(values) != width - 1 or not valid or not isfinite(sum(values)):
+            if len(values) != width - 1 or not valid or not sum(map(abs, values)) <= LARGEST_NUMBER:
                 found = counted(len(line.split()), "field")
                 raise Yolo3Error(f"{path}:{number}: found {line[:80]!r} ({found}), but a line is: {layout}")
             rows.append((positions.setdefault(label, len(positions)), *values, difficult))

@@ -3,13 +3,12 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
-from math import isfinite
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from yolo3.boxes import from_voc_pixels, to_voc_pixels
+from yolo3.boxes import LARGEST_NUMBER, from_voc_pixels, to_voc_pixels
 from yolo3.datasets.text_rows import format_number, sort_labels
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error
@@ -77,7 +76,7 @@ def _object(element: Any, path: str) -> tuple[str, list[float]]:
         values = [float(corners[corner].text) for corner in _CORNERS]
     except (KeyError, AttributeError, TypeError, ValueError):
         name, values = "", []
-    if not name or not isfinite(sum(values)):
+    if not name or not sum(map(abs, values)) <= LARGEST_NUMBER:
         raise Yolo3Error(
             f"{path}:{element.sourceline}: an <object> needs a <name>, and a <bndbox> with a number in each of"
             " <xmin>, <ymin>, <xmax> and <ymax>"
@@ -94,7 +93,7 @@ def _size(element: Any) -> tuple[float, float]:
         width, height = float(fields["width"].text), float(fields["height"].text)
     except (KeyError, TypeError, ValueError):
         return 0, 0
-    return (width, height) if min(width, height) > 0 and isfinite(width + height) else (0, 0)
+    return (width, height) if min(width, height) > 0 and width + height <= LARGEST_NUMBER else (0, 0)
 
 
 def write(table: BoxTable) -> Iterator[tuple[str, str]]:

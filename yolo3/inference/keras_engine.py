@@ -26,7 +26,7 @@ class _Step(keras.Model):  # type: ignore[misc]
     """One compiled step from uint8 pixels to the heads, or to just their most likely cells."""
 
     def __init__(self, model: keras.Model, depth: int | None) -> None:
-        super().__init__()
+        super().__init__(name="step")
         self.model, self.depth = model, depth
         self.built = True
 

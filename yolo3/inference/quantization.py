@@ -30,10 +30,8 @@ def quantize(network: Network, images: Sequence[Path], output: Path) -> None:
     from yolo3.network.onnx_graph import build_onnx
 
     def as_input(path: Path) -> dict[str, Floats]:
-        return {
-            "image": prepare(load_picture(path, max(network.size)), network)[0].transpose(2, 0, 1)[None]
-            / np.float32(255)
-        }
+        canvas, _ = prepare(load_picture(path, max(network.size)), network)
+        return {"image": np.asarray(canvas.transpose(2, 0, 1)[None] / 255, np.float32)}
 
     nncf.set_log_level(logging.ERROR)
     with redirect_stdout(sys.stderr):  # its progress bars

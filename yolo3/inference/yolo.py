@@ -148,7 +148,7 @@ class YOLO:
         return found
 
     def detect_image(self, image: ImageLike) -> Image.Image:
-        """The picture with its detections drawn on it. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""
+        """The drawn picture. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""
         drawn = draw_detections(load_pixels(image), self.detect(image))
         if isinstance(image, Image.Image) and image.mode == "RGB" and is_upright(image):
             image.paste(drawn)
@@ -164,7 +164,7 @@ class YOLO:
             yield from self.map(lambda frame: Frame(*frame, self.detect(frame[1])), frames, live=video.is_live)
 
     def map(self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R, None, None]:
-        """`function` of each item, in order, on enough threads to keep the engine busy. `live` takes none in advance."""
+        """`function` of each item, in order, on enough threads to keep the engine busy. `live` reads none ahead."""
         if live:
             return (function(item) for item in items)
         # The extra thread reads the next image while the others compute.

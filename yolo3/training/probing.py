@@ -10,7 +10,7 @@ from yolo3.metrics.evaluation import Evaluation
 from yolo3.metrics.scoring import evaluate
 from yolo3.network.description import Network
 
-_TINY_MASKS = ([(3, 4, 5), (0, 1, 2)], [(3, 4, 5), (1, 2, 3)])
+_TINY_MASKS: tuple[list[tuple[int, ...]], ...] = ([(3, 4, 5), (0, 1, 2)], [(3, 4, 5), (1, 2, 3)])
 
 
 class LabelledImages:
