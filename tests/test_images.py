@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
 from support import write_files
 
 from yolo3 import Yolo3Error
@@ -58,3 +58,18 @@ def test_folders_and_lists(tmp_path):
     write_files(tmp_path / "set", {"a.jpg": "", "sub/b.PNG": "", "list.txt": listing, **litter})
     (tmp_path / "set/sub/loop").symlink_to(tmp_path / "set")
     assert find_images(tmp_path / "set").files == find_images(tmp_path / "set/list.txt").files == ["a.jpg", "sub/b.PNG"]
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_every_orientation_equals_pillows(orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    Image.fromarray(PICTURE).save("a.png", exif=exif)
+    assert np.array_equal(load_pixels("a.png"), ImageOps.exif_transpose(Image.open("a.png")))
+
+
+def test_damaged_exif_twelve_bits_and_nan():
+    Image.fromarray(PICTURE).save("a.png", exif=b"Exif\0\0rubbish!!")
+    assert np.array_equal(load_pixels("a.png"), PICTURE)
+    assert load_pixels(Image.fromarray(np.uint16([[0, 4095]])))[0, :, 0].tolist() == [0, 255]
+    assert load_pixels(Image.fromarray(np.float32([[np.nan, 0.2]])))[0, :, 0].tolist() == [0, 51]

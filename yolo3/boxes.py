@@ -11,6 +11,7 @@ Indices = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 
 LARGEST_NUMBER = 1e15  # in a label file; products of such numbers stay finite
+LARGEST_FRACTION = 1.5  # a normalised box may stick out of the image
 _VOC_OFFSET = np.array([1.0, 1.0, 0.0, 0.0])
 _PAIRS_AT_ONCE = 1 << 14  # keeps the temporaries in the processor's cache
 _COLUMN_BITS = 10

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from yolo3.boxes import Doubles, Flags, Indices
+from yolo3.boxes import LARGEST_FRACTION, Doubles, Flags, Indices
 from yolo3.errors import Yolo3Error
 
 SCORE_DECIMALS = 6
@@ -104,6 +104,11 @@ class BoxTable:
             if column is not None:
                 flags |= column
         return flags
+
+    @property
+    def seems_normalised(self) -> bool:
+        """Whether boxes that were read as pixels are all too small to be."""
+        return not self.normalised and bool(len(self) and self.boxes.max() <= LARGEST_FRACTION)
 
     def keep_images(self, kept: Indices) -> "BoxTable":
         """The table of just these images, in this order."""

@@ -58,10 +58,10 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line and line != "#" and not line.startswith("# ")]
 
 
-def walk(folder: Path, suffixes: Collection[str], skip: Callable[[str], bool] | None = None) -> list[str]:
+def walk(folder: Path, suffixes: Collection[str]) -> list[str]:
     """Sorted relative paths, with `/`, of the files under `folder` that end in a suffix, in any letter case.
 
-    Hidden files, macOS litter and the folders that `skip` picks are left out.
+    Hidden files and macOS litter are left out.
     """
     endings = tuple(suffixes)
 
@@ -76,7 +76,7 @@ def walk(folder: Path, suffixes: Collection[str], skip: Callable[[str], bool] | 
                 if not entry.is_dir():
                     if entry.name.lower().endswith(endings):
                         yield prefix + entry.name
-                elif not (skip and skip(entry.path)):
+                else:
                     yield from below(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
 
     return sorted(below(str(folder), "", frozenset()))

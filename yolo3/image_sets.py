@@ -1,6 +1,7 @@
 """Which images a folder, a file or a list names, and what each one's results are called."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,12 +10,14 @@ from pathlib import Path
 from yolo3.darknet_data import follow, locate_listed
 from yolo3.errors import Yolo3Error
 from yolo3.files import numbered_lines, read_text, walk, without_suffix
-from yolo3.output_folder import ledger_path
+from yolo3.output_folder import written_files
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
     *(".webp", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".heic", ".heif"),
 )
+_OUR_FOLDERS = re.compile(r"(?:^|(?<=/))(images|plots)/")
+_KERAS_BOXES = re.compile(r"(?<=\w)(\s+[-\d.]+(,[-\d.]+){4})+$")
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
 
 
@@ -31,9 +34,11 @@ def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
     if source.is_dir():
         images = ImageSet(source, images_under(source))
     elif source.suffix.lower() in _LIST_SUFFIXES:
-        lines = numbered_lines(read_text(source, encoding))
-        images = below_common_folder(sorted({locate_listed(line, source) for _, line in lines}))
+        images = _listed_images(source, encoding)
     else:
+        from yolo3.images import read_size
+
+        read_size(source)  # a slip here must not cost the last run's results
         images = ImageSet(source.parent, [source.name])
     if not images.files:
         raise Yolo3Error(f"{source}: holds no images; their names end in .jpg, .png, .bmp, .tif, .webp or the like")
@@ -41,14 +46,24 @@ def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
 
 
 def images_under(folder: Path) -> list[str]:
-    return walk(folder, IMAGE_SUFFIXES, skip=_is_our_output)
+    """Our own drawn pictures and plots are not input, even where an output folder lies inside this one."""
+    files = walk(folder, IMAGE_SUFFIXES)
+    outputs = {file[: match.start(1)] for file in files for match in _OUR_FOLDERS.finditer(file)}
+    jobs = ("detect", "report", "compare")
+    ours = {output + name for output in outputs for job in jobs for name in written_files(folder / output, job)}
+    return [file for file in files if file not in ours]
 
 
-def _is_our_output(folder: str) -> bool:
-    """Drawn pictures and plots are not input, even where the output lies inside the image folder."""
-    path = Path(folder)
-    drawn = path.name == "images" and ledger_path(path.parent, "detect").exists()
-    return drawn or (path.name == "plots" and any(path.parent.glob(".yolo3-*")))
+def _listed_images(source: Path, encoding: str) -> ImageSet:
+    entries = [_KERAS_BOXES.sub("", line) for _, line in numbered_lines(read_text(source, encoding))]
+    paths = {locate_listed(entry, source): entry for entry in entries}
+    present = sorted(filter(os.path.isfile, paths))
+    # A missing file will be reported, but has no say in what the others' results are called.
+    images = below_common_folder(present) if present else ImageSet(source.parent, [])
+    missing = [Path(path).name for path in paths.keys() - present if not paths[path].startswith("#")]
+    if clash := [name for name in missing if (images.folder / name).exists()]:
+        raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; mend or remove that line")
+    return ImageSet(images.folder, sorted({*images.files, *missing}))
 
 
 def below_common_folder(paths: Sequence[str]) -> ImageSet:

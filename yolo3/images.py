@@ -1,6 +1,7 @@
 """Pictures as people have them, turned into upright 8-bit RGB."""
 
 import os
+import struct
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 
 from yolo3.errors import Yolo3Error
 from yolo3.files import PathLike
@@ -22,6 +23,15 @@ MAX_PIXELS = 250_000_000  # above the largest phone cameras' 200 million, which 
 Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # we refuse those ourselves
 _LARGE = 3_000_000  # pixels; anything up to a video frame is decoded whole, so that a file equals its frame
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 
@@ -75,7 +85,7 @@ def read_picture(path: PathLike, ignore_exif: bool = False, pixels_needed: int |
 def read_size(path: PathLike) -> tuple[int, int, bool]:
     """The upright width and height, and whether the file stores the picture on its side."""
     with _opened(path) as image:
-        sideways = image.getexif().get(ExifTags.Base.Orientation) in _SIDEWAYS
+        sideways = _orientation(image) in _SIDEWAYS
         stored = image.size if image.format != "TIFF" or not sideways else image.size[::-1]  # Pillow turns a TIFF's
         return (stored[1], stored[0], True) if sideways else (*stored, False)
 
@@ -88,25 +98,33 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
                 raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MAX_PIXELS:,}")
             yield image
     except UnidentifiedImageError as error:
-        raise Yolo3Error(f"{path}: is not an image in a format that can be read; save it as JPEG or PNG") from error
+        raise Yolo3Error(f"{path}: is not an image that can be read; save it as JPEG, or give --video") from error
     except Exception as error:  # Pillow's decoders raise many kinds
         raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # damaged EXIF data; the picture itself may be fine
+        return None
+
+
 def is_upright(image: Image.Image) -> bool:
     image.load()  # a TIFF is turned as it loads
-    return image.getexif().get(ExifTags.Base.Orientation, 1) == 1
+    return _orientation(image) not in _TURNS
 
 
 def _upright(image: Image.Image) -> Image.Image:
-    return image if is_upright(image) else ImageOps.exif_transpose(image)
+    # Pillow's exif_transpose also writes the tags anew, and fails on any that is malformed.
+    return image if is_upright(image) else image.transpose(_TURNS[_orientation(image)])
 
 
 def _rgb(image: Image.Image) -> Pixels:
     if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion would clip these to white
-        values = np.asarray(image, np.float32)
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
         peak = values.max()
-        white = 65535 if image.mode.startswith("I;16") or peak > 255 else 255 if peak > 1 else 1
+        white = next((top for top in (1, 255, 4095) if peak <= top), 65535)  # 16-bit files often hold 8 or 12 bits
         image = Image.fromarray(np.rint(np.clip(values * (255 / white), 0, 255)).astype(np.uint8))
     if image.has_transparency_data:  # on white, as viewers show it
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

@@ -34,6 +34,20 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
 
 
+def written_files(folder: Path, job: str) -> set[str]:
+    """The names in a job's ledger."""
+    return {entry[0] for entry in _ledger_entries(ledger_path(folder, job))}
+
+
+def _ledger_entries(ledger: Path) -> Iterator[tuple[str, int, int]]:
+    with suppress(FileNotFoundError, NotADirectoryError), ledger.open("rb") as lines:
+        for line in lines:
+            with suppress(ValueError, TypeError):  # the header, or a line cut by a kill
+                name, size, crc = json.loads(line)
+                if not Path(name).is_absolute() and ".." not in Path(name).parts:
+                    yield name, size, crc
+
+
 def _make_folder(path: Path) -> None:
     if path.exists() and not path.is_dir():
         raise Yolo3Error(f"{path}: is a file; --output needs a folder")
@@ -47,8 +61,8 @@ class OutputFolder:
     removed, and a run that plans to overwrite it stops before it changes anything.
     """
 
-    def __init__(self, path: Path, job: str, planned: Sequence[str], keep: Collection[str] = ()) -> None:
-        """`planned` are the files that will be written, as far as they are known. Ours that are in `keep` stay."""
+    def __init__(self, path: Path, job: str, planned: Sequence[str], keep: Collection[str] | None = ()) -> None:
+        """`planned` are the files to come, as far as they are known. Ours in `keep` stay; None keeps all."""
         _make_folder(path)
         self.path = path
         self._ledger = ledger_path(path, job)
@@ -57,7 +71,7 @@ class OutputFolder:
             raise Yolo3Error(f"{path}: two results would be called {Counter(planned).most_common(1)[0][0]}; rename one")
         ours = self._unchanged_files()
         self._refuse([name for name in planned if name not in ours and os.path.lexists(f"{path}/{name}")])
-        self.kept = {name for name in keep if name in ours}
+        self.kept = set(ours) if keep is None else {name for name in keep if name in ours}
         stale = [name for name in ours if name not in self.kept]  # oldest first, so a run's record goes first
         for name in stale:
             (path / name).unlink()
@@ -130,15 +144,10 @@ class OutputFolder:
 
     def _unchanged_files(self) -> dict[str, tuple[int, int]]:
         files = {}
-        with suppress(FileNotFoundError), self._ledger.open("rb") as ledger:
-            for line in ledger:
-                with suppress(
-                    ValueError, TypeError, OSError
-                ):  # the header, a line cut by a kill, or a file that is gone
-                    name, size, crc = json.loads(line)
-                    inside = not Path(name).is_absolute() and ".." not in Path(name).parts
-                    if inside and _checksum(self.path / name) == (size, crc):
-                        files[name] = size, crc
+        for name, size, crc in _ledger_entries(self._ledger):
+            with suppress(OSError, ValueError):  # it is gone
+                if _checksum(self.path / name) == (size, crc):
+                    files[name] = size, crc
         return files
 
 

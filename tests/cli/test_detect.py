@@ -192,3 +192,17 @@ def test_the_three_launchers_are_one_program():
     }
     assert len({text[text.index("usage:") :] for text in helps}) == 1
     assert not any("numpy" in text for text in helps)
+
+
+def test_the_users_own_images_folder_stays_input(detect):
+    Path("photos/images").mkdir()
+    Path("photos/coffee.jpg").rename("photos/images/own.jpg")
+    for _ in range(2):
+        assert "4 images" in detect("--output", "photos").out
+
+
+def test_a_slip_in_the_source_costs_no_results(detect):
+    Path("list.txt").write_text(f"#old\n{Path('photos/coffee.jpg').absolute()} 1,2,30,40,0\n/elsewhere/gone.jpg\n")
+    assert "gone.jpg" in detect(images="list.txt", status=1).err
+    detect(images="photos/coffee.xml", status=1)
+    assert files("result/detections") == ["coffee.txt"]

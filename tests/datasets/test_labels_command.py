@@ -87,3 +87,17 @@ def test_a_copy_in_two_splits(cli, source):
 @needs_data
 def test_the_two_empty_boxes_of_bccd():
     assert [problem.kind for problem in check_labels(read_labels(DATA / "bccd"))].count("empty box") == 2
+
+
+def test_splits_share_one_numbering_and_no_conversion_removes_another(cli):
+    write_files(Path(), {"xml/a.xml": voc_xml(("dog", 1, 1, 9, 9)), "xml/b.xml": voc_xml(("cat", 1, 1, 9, 9))})
+    for name in "ab":
+        Path(f"{name}.lst").write_text(name)
+        cli("labels", "convert", "xml", "out", "--to", "yolo", "--split", f"{name}.lst")
+    cli("labels", "convert", "xml", "out", "--to", "coco")
+    assert [Path(f"out/{name}.txt").read_text()[0] for name in "ab"] == ["1", "0"]
+
+
+def test_fractions_in_a_pixel_format_are_a_fault(cli):
+    write_files(Path("gt"), {"a.txt": "dog 0.3 0.35 0.5 0.5"})
+    assert "normalised boxes" in cli("labels", "check", "gt", status=1).out

@@ -171,3 +171,43 @@ def test_numbers_are_never_guessed_to_be_names():
 def test_equal_names_in_other_folders_do_not_pair():
     write_files(Path(), {"gt/day/a.xml": DOG, "gt/night/b.xml": DOG, "dt/day/a.txt": HIT, "dt/day/b.txt": HIT})
     assert evaluate("gt", "dt").map == 0.5
+
+
+def test_a_name_that_ends_like_a_voc_flag():
+    write_files(Path(), {"gt/photo.xml": DOG, "gt/photo 1.xml": DOG, "split.txt": "photo 1"})
+    assert read_labels(Path("gt"), split=Path("split.txt")).table.images == ["photo 1"]
+
+
+def test_a_number_too_many_does_not_invent_a_class():
+    with pytest.raises(Yolo3Error, match=r"a\.txt:2: .*a number too many"):
+        labels({"gt/a.txt": "route 66 1 1 9 9\ndog 10 20 110 120 0"})
+
+
+def test_yolo_classes_as_numpy_writes_them():
+    assert labels({"gt/a.txt": "1.0 .5 .5 .2 .2\n1 .5 .5 .2 .2\n1.2e+01 .5 .5 .2 .2"}).class_names == ["1", "12"]
+    with pytest.raises(Yolo3Error, match="'dog'"):
+        labels({"gt/b.txt": "dog .5 .5 .2 .2"})
+
+
+def test_unlabelled_pictures_of_a_yolo_set_are_announced():
+    write_files(Path(), {"labels/val/a.txt": "0 .5 .5 .2 .2", "images/val/a.jpg": "", "images/val/b.jpg": ""})
+    write_files(Path(), {"images/train/c.jpg": ""})
+    table = read_labels(Path(), ReadOptions(images=Path("images")), Path("val")).table
+    assert table.images == ["a", "b"] and "1 picture without a label file" in table.warnings[0]
+
+
+def test_coco_results_that_count_a_class_list_from_one():
+    found = '[{"image_id": 1, "category_id": 2, "bbox": [10, 20, 40, 40], "score": 0.9}]'
+    write_files(Path(), {"gt/1.xml": DOG, "dt.json": found, "c.txt": "cat\ndog"})
+    assert evaluate("gt", "dt.json", classes="c.txt").map == 1
+
+
+def test_two_comp4_runs_are_not_merged():
+    write_files(Path("dt"), {"comp4_det_test_dog.txt": "", "comp4_det_val_dog.txt": ""})
+    with pytest.raises(Yolo3Error, match="not the only file"):
+        read_results(Path("dt"))
+
+
+def test_a_score_in_the_wrong_column_is_named():
+    write_files(Path(), {"gt/a.xml": DOG, "dt/a.txt": "dog 11 21 50 60 0.9"})
+    assert "score last" in evaluate("gt", "dt").warnings[-1]

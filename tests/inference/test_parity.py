@@ -39,6 +39,7 @@ def test_the_main_job_with_the_official_tiny_weights(cli):
     )
     assert "1,2,3" in said.err
     assert 60.0 <= score(cli) <= 61
+    assert YOLO(cfg_path=DATA / "darknet/yolov3-tiny.cfg").network.heads[1].mask == (1, 2, 3)
 
 
 def test_yolo_fastest(cli):

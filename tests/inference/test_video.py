@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -126,3 +127,11 @@ def test_show(toy, video, display):
     ]
     done = subprocess.run(command, env=os.environ | {"DISPLAY": ""}, capture_output=True, text=True)
     assert done.returncode == 0 and ("no display" in done.stderr) != display, done.stderr
+
+
+def test_a_damaged_frame_does_not_shift_the_rest(video):
+    data = bytearray(video.read_bytes())
+    starts = [match.start() for match in re.finditer(b"\xff\xd8\xff", data)]
+    data[starts[3] : starts[4] - 10] = bytes(starts[4] - 10 - starts[3])
+    video.write_bytes(data)
+    assert [number for number, _ in VideoSource(video).frames()] == [0, 1, 2, *range(4, FRAMES)]

@@ -33,5 +33,5 @@ def test_real_differences_and_noise():
     assert compare(half, whole).map.verdict == "B is better"
     assert compare(whole, half).map.verdict == "A is better"
     assert compare(nearly, whole).map.verdict == "within noise"
-    assert compare(whole, whole).map[2:] == (0, 0)
+    assert compare(whole, whole).map[2:4] == (0, 0)
     assert compare(half, whole, seed=1) == compare(half, whole, seed=1) != compare(half, whole, seed=2)

@@ -69,7 +69,7 @@ def _fit(arguments: Namespace, default: "Network") -> None:
     print_table(["Anchors", "Mean IoU", "Best possible recall", *grids], rows)
     recall_gain = after.best_possible_recall - before.best_possible_recall
     if after.mean_iou - before.mean_iou >= _WORTHWHILE_IOU or recall_gain >= _WORTHWHILE_RECALL:
-        print(f"\nThe fitted anchors suit these objects clearly better: train with --anchors {output}")
+        print(f"\nThese are clearly better: train with --model {default.name} --anchors {output}")
     else:
         print("\nNot worth it: the model's own anchors suit these objects nearly as well.")
     print(f"Wrote {output} and {output.with_name(plot)}")

@@ -17,10 +17,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.network.keras_file import check_destination, save_keras
+    from yolo3.network import export, keras_file
 
     output: Path = arguments.output
-    check_destination(output)
+    keras_file.check_destination(output)
+    export.check_destination(output)
     network = network_from(arguments, arguments.weights)
     if arguments.plot_model:
         from yolo3.report.canvas import save_picture
@@ -28,7 +29,7 @@ def run(arguments: Namespace) -> None:
 
         save_picture(output.with_suffix(".png"), diagram(network))
         print(f"Drew the layers in {output.with_suffix('.png')}")
-    model = save_keras(network, output, arguments.weights_only)
+    model = keras_file.save_keras(network, output, arguments.weights_only)
     height, width = network.size
     grids = ", ".join(f"{shape.width}x{shape.height}" for shape in network.head_shapes)
     print(

@@ -46,11 +46,14 @@ def _read(arguments: Namespace, source: Path, split: Path | None) -> "Labels":
 
 def _convert(arguments: Namespace) -> int:
     from yolo3.datasets.conversion import convert_labels
+    from yolo3.datasets.reading import with_every_number
     from yolo3.names import read_class_names
 
     labels = _read(arguments, arguments.source, arguments.split)
     order = read_class_names(arguments.classes, arguments.encoding) if arguments.classes else None
-    for loss in convert_labels(labels, arguments.to, arguments.output, order):
+    if arguments.split and not order:  # every split of a data set must number the classes alike
+        order = tuple(with_every_number(_read(arguments, arguments.source, None).table).class_names)
+    for loss in (*labels.table.warnings, *convert_labels(labels, arguments.to, arguments.output, order)):
         log.warning("%s", printable(loss))
     table = labels.table
     print(

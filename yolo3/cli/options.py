@@ -103,7 +103,8 @@ def add_labelled_data(parser: Any, required: bool = True) -> None:
 
 
 def labels_from(arguments: Namespace) -> "Labels":
-    from yolo3.datasets.ground_truth import labels_near, read_labels
+    from yolo3.datasets.ground_truth import read_labels
+    from yolo3.datasets.places import labels_near
     from yolo3.datasets.reading import ReadOptions
 
     options = ReadOptions(arguments.classes, arguments.images, encoding=arguments.encoding)

@@ -18,9 +18,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.network.export import export
+    from yolo3.network.export import check_destination, export
     from yolo3.training.probing import LabelledImages, variants
 
+    if arguments.output:
+        check_destination(arguments.output, arguments.model)
     labelled = LabelledImages(labels_from(arguments))
     tried = [(network, labelled.evaluate(network)) for network in variants(network_from(arguments, arguments.model))]
     best, result = max(tried, key=lambda each: each[1].map)

@@ -18,7 +18,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.datasets.ground_truth import labels_near, read_labels
+    from yolo3.datasets.ground_truth import read_labels
+    from yolo3.datasets.places import labels_near
     from yolo3.datasets.reading import ReadOptions
     from yolo3.image_sets import find_images
     from yolo3.inference.quantization import quantize
@@ -37,7 +38,7 @@ def run(arguments: Namespace) -> None:
     network = network_from(arguments, arguments.model)
     count = min(arguments.samples, len(images.files))
     spread = [images.folder / images.files[index * len(images.files) // count] for index in range(count)]
-    quantize(network, spread, arguments.output)
+    count = quantize(network, spread, arguments.output)
     print(f"Wrote {arguments.output}: {network.name} in int8, calibrated on {counted(count, 'image')}", flush=True)
     if labelled:
         before, after = (labelled.evaluate(each) for each in (network, load_network(arguments.output)))

@@ -5,9 +5,10 @@ from typing import TYPE_CHECKING
 
 from yolo3.cli.options import add_scoring, scoring_keywords, seed
 from yolo3.cli.printing import COUNT_TITLES, count_cells, print_table, printable
-from yolo3.errors import listed
+from yolo3.errors import counted, listed
 
 if TYPE_CHECKING:
+    from yolo3.metrics.evaluation import Evaluation
     from yolo3.metrics.thresholds import Goal, Picked
 
 log = logging.getLogger(__name__)
@@ -65,8 +66,18 @@ def run(arguments: Namespace) -> None:
     if picked.cross_validated:
         print("The cross-validated row is what to expect on new images.")
     print(f"\nWrote {arguments.output}; give it to detect as --thresholds")
-    for warning in (*result.warnings, *_warnings(picked, arguments)):
+    for warning in (*result.warnings, *_warnings(picked, arguments), *_uncounted(result, picked)):
         log.warning("%s", printable(warning))
+
+
+def _uncounted(result: "Evaluation", picked: "Picked") -> list[str]:
+    table = result.matches
+    passing = table.class_ids[
+        (table.objects[table.class_ids] == 0) & (table.scores >= picked.thresholds.default)
+    ].tolist()
+    names = listed(table.truth.class_names[class_id] for class_id in dict.fromkeys(passing))
+    sentence = f"{counted(len(passing), 'detection')} of classes with no labelled object ({names}) pass too, uncounted."
+    return [sentence] if passing else []
 
 
 def _warnings(picked: "Picked", arguments: Namespace) -> list[str]:

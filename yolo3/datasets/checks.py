@@ -33,6 +33,8 @@ def check_labels(labels: Labels) -> list[Problem]:
     table = labels.table
     sizes = np.zeros((len(table.images), 2)) if table.image_sizes is None else table.image_sizes.copy()
     problems = list(_check_images(table, labels.image_folder, sizes)) if labels.image_folder else []
+    if table.seems_normalised:
+        problems.append(Problem("normalised boxes", str(labels.path), f"the {table.format} format takes pixels"))
     return [*problems, *_check_boxes(table, sizes), *_check_class_names(table)]
 
 

@@ -45,7 +45,7 @@ class _Annotation(Struct, gc=False):
     bbox: tuple[float, float, float, float]
     id: int | str | None = None
     area: float | None = None
-    iscrowd: bool | None = None
+    iscrowd: bool | float | None = None
 
 
 class _Labels(Struct):

@@ -10,6 +10,7 @@ from yolo3.boxes import from_voc_pixels, to_voc_pixels
 from yolo3.datasets.box_txt import scored_lines
 from yolo3.datasets.text_rows import read_rows
 from yolo3.detections import BoxTable
+from yolo3.errors import Yolo3Error
 from yolo3.files import without_suffix
 
 _FILE = re.compile(r"(?i)(?:^|/)comp\d_(?:[\w-]*?_)??det_[^_]+_([^/]+)\.txt$")
@@ -29,11 +30,11 @@ def read(folder: Path, files: Sequence[str], encoding: str) -> BoxTable:
 
     rows = read_rows(folder, files, "image score left top right bottom", encoding)
     names = [unquote(match[1]) if (match := _FILE.search(file)) else without_suffix(file) for file in files]
-    classes, class_of_file = np.unique(names, return_inverse=True)
+    if len(set(names)) < len(names):
+        both = [file for file, name in zip(files, names, strict=True) if names.count(name) > 1]
+        raise Yolo3Error(f"{folder}: {both[0]} is not the only file for its class; keep one run's files in a folder")
     boxes, scores = from_voc_pixels(rows.numbers[:, 1:]), rows.numbers[:, 0].copy()
-    return BoxTable(
-        rows.labels, classes.tolist(), rows.label_ids, class_of_file[rows.file_ids], boxes, scores, format="comp4"
-    )
+    return BoxTable(rows.labels, names, rows.label_ids, rows.file_ids, boxes, scores, format="comp4")
 
 
 def write(table: BoxTable) -> Iterator[tuple[str, str]]:

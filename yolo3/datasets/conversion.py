@@ -7,16 +7,17 @@ from pathlib import Path
 import numpy as np
 
 from yolo3.datasets import box_txt, coco, keras_lines, voc, yolo_txt
+from yolo3.datasets.checks import check_labels
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import labels_in_pixels, locate_images, with_image_sizes
 from yolo3.datasets.reading import in_class_order, with_every_number
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.files import refuse_to_overwrite, write_atomically
-from yolo3.names import txt_name
+from yolo3.names import read_class_names, txt_name
 from yolo3.output_folder import OutputFolder
 
 _SINGLE_FILES = {"coco": "instances.json", "keras": "annotations.txt"}
+_SIZE_FAULTS = ("wrong size", "EXIF rotation", "box outside the image")
 _NEVER_READ = {"voc": "pose, truncation and <part> boxes", "coco": "segmentation masks, keypoints and licences"}
 
 
@@ -31,6 +32,11 @@ def convert_labels(labels: Labels, target: str, output: Path, class_order: Seque
     if target in ("voc", "coco") or (target == "yolo" and not table.normalised):
         table = with_image_sizes(table, labels.image_folder, f"the {target} format")
     losses = _losses(table, target)
+    if target == "yolo" and (doubts := [each for each in check_labels(labels) if each.kind in _SIZE_FAULTS]):
+        first = doubts[0]
+        losses.append(
+            f"Fractions may be wrong in {counted(len(doubts), 'place')}; {first.where}: {first.kind}: {first.detail}."
+        )
     if target in ("yolo", "keras"):
         table = table[~table.ignored]
 
@@ -52,15 +58,23 @@ def convert_labels(labels: Labels, target: str, output: Path, class_order: Seque
         writer = {"voc": voc.write, "yolo": yolo_txt.write, "txt": box_txt.write}[target]
         files = {name: text.encode() for name, text in writer(table)}
     class_list = "".join(f"{name}\n" for name in table.class_names).encode()
-    if target == "keras" and is_file:  # several splits may share one list
-        refuse_to_overwrite(folder / "classes.txt", lambda path: path.read_bytes().split() == class_list.split())
-        if not (folder / "classes.txt").exists():
-            write_atomically(folder / "classes.txt", class_list)
-    elif target in ("yolo", "keras"):
+    if target in ("yolo", "keras"):
         if "classes.txt" in files:
             raise Yolo3Error("an image is called 'classes', which is the name of the class list; rename it")
-        files["classes.txt"] = class_list
-    OutputFolder.replace_all(folder, f"labels-{single}" if is_file else "labels", files)
+        existing = folder / "classes.txt"  # several splits may share one list
+        if not existing.exists():
+            files["classes.txt"] = class_list
+        elif list(read_class_names(existing)) != list(table.class_names):
+            raise Yolo3Error(
+                f"{existing}: numbers the classes differently; give it as --classes, or choose another folder"
+            )
+    source = labels.path.resolve() if labels.path else None
+    if source in (output.resolve(), (folder / single).resolve()) and target == labels.table.format:
+        raise Yolo3Error(f"{output}: is the source, and would be overwritten; choose another place")
+    # Converted labels are the user's data from now on, so a later conversion removes none of them.
+    written = OutputFolder(folder, "labels", list(files), keep=None)
+    for name, data in files.items():
+        written.write(name, data)
     return losses
 
 

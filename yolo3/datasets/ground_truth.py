@@ -1,24 +1,21 @@
 """Finds out what kind of labels a path holds, and reads them."""
 
-import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from yolo3.boxes import Indices
 from yolo3.darknet_data import data_entry, follow, is_data_file
 from yolo3.datasets import coco, keras_lines, voc
 from yolo3.datasets.image_names import pair_images
+from yolo3.datasets.places import descend, image_folder_of, label_places
 from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, name_classes, read_txt_files
+from yolo3.datasets.splits import find_split, images_in_split
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.files import numbered_lines, read_text, walk, without_suffix
 from yolo3.image_sets import IMAGE_SUFFIXES, find_images, images_under, result_names, strip_image_suffix
-
-_LABEL_FOLDERS = ("annotations", "labels", "ground-truth")
-_IMAGE_FOLDERS = ("jpegimages", "images", "images-optional")
 
 
 @dataclass(frozen=True)
@@ -41,16 +38,27 @@ def read_labels(
         path = follow(path, "valid", options.encoding)
     if options.images and not options.images.is_dir():
         raise Yolo3Error(f"{options.images}: is not a folder; --images names the folder of the pictures")
-    path = _descend(path, split) if path.is_dir() else path
-    split = _find_split(split, path) if split else None
+    path = descend(path, split) if path.is_dir() else path
+    if split and not split.is_file() and (path / split).is_dir():  # labels/train and labels/val
+        path, split = path / split, None
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise Yolo3Error(f"{path}: holds no boxes; give the labels folder, such as labels/val, and this as --classes")
+    split = find_split(split, path) if split else None
     table, image_folder = (
         _read_folder(path, options, split, forced) if path.is_dir() else _read_file(path, options, forced)
     )
-    image_folder = options.images or image_folder or _image_folder_of(path) or options.nearby_images
+    image_folder = options.images or image_folder or image_folder_of(path) or options.nearby_images
+    if image_folder and path.parent.name.lower() == "labels" and (image_folder / path.name).is_dir():
+        image_folder /= path.name
     if table.format == "yolo" and path.is_dir() and image_folder:
-        table = _with_background_images(table, images_under(image_folder))
+        labelled, table = len(table.images), _with_background_images(table, images_under(image_folder))
+        if not split and (unlabelled := table.images[labelled:]):
+            table = table.warn(
+                f"{counted(len(unlabelled), 'picture')} without a label file count as having no objects"
+                f" ({listed(unlabelled, 3)}); --split leaves pictures out."
+            )
     if split:
-        table = table.keep_images(_images_in_split(split, table, options.encoding))
+        table = table.keep_images(images_in_split(split, table, options.encoding))
 
     has_class_order = table.format == "coco"
     if table.format != "coco" and is_numbered(table):
@@ -76,47 +84,6 @@ def _has_yolo_labels(image_list: Path, encoding: str) -> bool:
     return False
 
 
-def labels_near(images: Path) -> Path:
-    """The labels of an image folder: beside the images, or in a labels folder inside it or next to it."""
-    if walk(images, [".xml"]):
-        return images
-    for candidate in _label_places(images):
-        if candidate.is_dir():
-            return candidate
-    stems = set(result_names(images_under(images)))
-    if any(without_suffix(file) in stems for file in walk(images, [".txt"])):
-        return images
-    if len(files := [*images.glob("*.json"), *images.parent.glob("instances*.json")]) == 1:
-        return files[0]
-    raise Yolo3Error(f"{images}: has no labels beside the images or in an Annotations folder; give --ground-truth")
-
-
-def _label_places(images: Path) -> list[Path]:
-    """`JPEGImages` has `Annotations` next to it, and `images/val` has `labels/val`."""
-    places = [_child(images, _LABEL_FOLDERS), _child(images.parent, _LABEL_FOLDERS)]
-    if images.parent.name.lower() in _IMAGE_FOLDERS and (root := _child(images.parent.parent, _LABEL_FOLDERS)):
-        places += [root / images.name, root]
-    return [place for place in places if place]
-
-
-def _child(folder: Path, names: tuple[str, ...]) -> Path | None:
-    """The first of these subfolders that exists, in any letter case."""
-    spellings = (spelling for name in names for spelling in (name, name.title(), name.replace("jpegi", "JPEGI")))
-    return next(filter(Path.is_dir, (folder / spelling for spelling in spellings)), None)
-
-
-def _descend(folder: Path, split: Path | None) -> Path:
-    """From the root of a data set to its labels."""
-    if inner := _child(folder, _LABEL_FOLDERS):
-        return inner
-    years = sorted([*folder.glob("VOC*/Annotations"), *folder.glob("VOCdevkit/VOC*/Annotations")])
-    if split and len(years) > 1:
-        years = [year for year in years if year.parent.resolve() in split.resolve().parents] or years
-    if len(years) > 1:
-        raise Yolo3Error(f"{folder}: holds {listed(year.parent.name for year in years)}; name one of them")
-    return years[0] if years else folder
-
-
 def _read_folder(
     folder: Path, options: ReadOptions, split: Path | None, forced: str | None
 ) -> tuple[BoxTable, Path | None]:
@@ -127,8 +94,13 @@ def _read_folder(
         if split:  # a whole VOC year is slow to read for one split
             nothing = np.empty(0, np.int64)
             names = BoxTable([without_suffix(file) for file in xml], (), nothing, nothing, np.empty((0, 4)))
-            xml = [xml[image] for image in _images_in_split(split, names, options.encoding)]
-        return voc.read(folder, xml, options.encoding), None
+            xml = [xml[image] for image in images_in_split(split, names, options.encoding)]
+        table = voc.read(folder, xml, options.encoding)
+        if not forced and not split and len(txt) > len(xml):
+            table = table.warn(
+                f"Read {counted(len(xml), 'XML file')}, and passed over {len(txt):,} txt files beside them."
+            )
+        return table, None
     if (
         len(txt) == 1
         and forced in (None, "keras")
@@ -162,7 +134,7 @@ def _read_darknet_list(path: Path, options: ReadOptions) -> tuple[BoxTable, Path
     """A list of images, each with a YOLO txt file beside it or in the labels folder."""
     images = find_images(path, options.encoding)
     wanted = [f"{strip_image_suffix(file)}.txt" for file in images.files]
-    for folder in (images.folder, *_label_places(images.folder)):
+    for folder in (images.folder, *label_places(images.folder)):
         if files := [file for file in wanted if (folder / file).is_file()]:
             return _with_background_images(
                 read_txt_files(folder, files, False, "yolo", options), images.files
@@ -177,36 +149,3 @@ def _with_background_images(table: BoxTable, image_files: list[str]) -> BoxTable
     if max(partners, default=-1) < 0:
         return table
     return replace(table, images=[*table.images, *(name for name, at in zip(names, partners, strict=True) if at < 0)])
-
-
-def _image_folder_of(path: Path) -> Path | None:
-    folder = (path if path.is_dir() else path.parent).absolute()
-    if any(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in folder.iterdir()):
-        return folder
-    if folder.parent.name.lower() in _LABEL_FOLDERS and (root := _child(folder.parent.parent, _IMAGE_FOLDERS)):
-        return root / folder.name if (root / folder.name).is_dir() else root
-    year = (path.stem.rpartition("_")[2],) if path.is_file() else ()  # instances_val2017.json goes with val2017/
-    return _child(folder, _IMAGE_FOLDERS) or _child(folder.parent, (*year, *_IMAGE_FOLDERS))
-
-
-def _find_split(split: Path, labels: Path) -> Path:
-    lists = labels.absolute().parent / "ImageSets" / "Main"
-    for candidate in (split, lists / split, lists / f"{split}.txt"):
-        if candidate.is_file():
-            return candidate
-    raise Yolo3Error(f"{split}: no such split; give a file with one image a line, or the name of one in {lists}")
-
-
-def _images_in_split(split: Path, table: BoxTable, encoding: str) -> Indices:
-    # VOC's lists for one class have a flag after each name.
-    lines = {re.sub(r"\s+(-1|0|1)$", "", line): number for number, line in numbered_lines(read_text(split, encoding))}
-    names = [line.strip('"').replace("\\", "/") for line in lines]
-    partners = pair_images(names, table, by_number=table.format == "coco")
-    if not names:
-        raise Yolo3Error(f"{split}: lists no images")
-    if unknown := [(line, number) for (line, number), at in zip(lines.items(), partners, strict=True) if at < 0]:
-        raise Yolo3Error(
-            f"{split}:{unknown[0][1]}: there are no labels for {unknown[0][0]!r}"
-            f" ({len(unknown)} of the {len(names)} listed images have none); is it this data set's split?"
-        )
-    return np.unique(partners)

@@ -12,8 +12,8 @@ from yolo3.errors import Yolo3Error
 from yolo3.files import numbered_lines
 from yolo3.image_sets import IMAGE_SUFFIXES, below_common_folder, result_names
 
-_NUMBER = r"-?\d{1,15}(?:\.\d*)?"
-_BOX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER},\d{{1,15}}")
+_NUMBER = r"-?\d{1,15}(?:\.\d*)?(?:e-\d+|e\+?0?\d)?"
+_BOX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER},\d{{1,15}}(?:\.0*)?")
 
 
 def looks_like(text: str) -> bool:

@@ -32,7 +32,7 @@ def pair(labels: Labels, results: Results, needs_pixels: bool = False) -> Paired
     if results.run:
         truth = _part_given_to_detect(truth, results.run.files, warnings)
     found, missing = _onto_images(found, truth, results.by_ids, warnings)
-    truth, found = _onto_classes(truth, found, _class_names(labels, results))
+    truth, found = _onto_classes(truth, found, _class_names(labels, results, warnings))
 
     # IoU is the same in fractions of the image as in pixels, so two normalised sides can do without the sizes.
     if truth.normalised != found.normalised or (truth.normalised and (needs_pixels or labels.image_folder)):
@@ -78,7 +78,7 @@ def _onto_images(found: BoxTable, truth: BoxTable, by_ids: bool, warnings: list[
         raise _nothing_pairs(found.images, truth)
     if unlabelled:
         warnings.append(
-            f"Not scored, for want of labels: {counted(len(unlabelled), 'image')} ({listed(unlabelled, 3)})."
+            f"Not scored, not being among the labels: {counted(len(unlabelled), 'image')} ({listed(unlabelled, 3)})."
         )
     if partners != list(range(len(partners))):
         found = replace(found, image_ids=np.array(partners)[found.image_ids])
@@ -95,7 +95,7 @@ def _onto_images(found: BoxTable, truth: BoxTable, by_ids: bool, warnings: list[
     return replace(found, images=truth.images, image_sizes=None, image_files=None, coco_image_ids=None), len(missing)
 
 
-def _class_names(labels: Labels, results: Results) -> Sequence[str]:
+def _class_names(labels: Labels, results: Results, warnings: list[str]) -> Sequence[str]:
     """The detections' class names, with numbers looked up in whichever list applies."""
     truth, found = labels.table, results.table
     if not is_numbered(found):
@@ -105,7 +105,10 @@ def _class_names(labels: Labels, results: Results) -> Sequence[str]:
     if results.by_ids and truth.coco_category_ids is not None:
         known = dict(zip(truth.coco_category_ids, truth.class_names, strict=True))
     elif results.by_ids and results.class_list:
-        known = dict(zip(coco.default_category_ids(results.class_list), results.class_list, strict=True))
+        numberings = range(1, len(results.class_list) + 1), coco.default_category_ids(results.class_list)
+        ids = max(numberings, key=lambda ids: sum(int(name) in ids for name in found.class_names))
+        known = dict(zip(ids, results.class_list, strict=True))
+        warnings.append(f"Read the category ids as {listed((f'{id_} = {name}' for id_, name in known.items()), 3)}.")
     elif results.class_list and not (is_numbered(truth) and not labels.has_class_order):
         if found.format != "yolo" and set(found.class_names) <= set(results.class_list):
             return found.class_names
@@ -114,6 +117,7 @@ def _class_names(labels: Labels, results: Results) -> Sequence[str]:
         return found.class_names
     elif results.by_ids and -1 not in pair_classes(truth.class_names, standard_classes("coco")):
         known = dict(zip(coco.CATEGORY_IDS, standard_classes("coco"), strict=True))
+        warnings.append("Read the category ids as COCO's own. If they count your classes from 1, give --classes.")
     elif labels.has_class_order:
         known = dict(enumerate(truth.class_names, 1 if results.by_ids else 0))
     elif not truth.class_names or not set(found.class_names).isdisjoint(truth.class_names):

@@ -41,7 +41,7 @@ def read_txt_files(
     rows = read_rows(folder, files, module.DETECTION_LAYOUT if scored else module.LABEL_LAYOUT, options.encoding)
     images = [without_suffix(file) for file in files]
     if forced == "yolo" or (not forced and yolo_txt.looks_like(rows)):
-        return yolo_txt.to_table(images, rows)
+        return yolo_txt.to_table(images, rows, folder)
     return box_txt.to_table(images, rows, options.box_format)
 
 

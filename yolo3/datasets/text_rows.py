@@ -17,6 +17,7 @@ _LINES_AT_ONCE = 20_000
 _HEADER = re.compile(
     r"(?i)(class|label|name|image)\w*\s+((conf|score)\w*\s+)?(left|x_?min|x1|cx)\s+(top|y_?min|y1|cy)(\s+[a-z]\w*){2,3}"
 )
+_NUMBER_AT_END = re.compile(r"\s-?[0-9]+(\.[0-9]*)?$")
 _STRAY_NUMBER = re.compile(r"\s(0?\.\d+|1\.0+|\d(\.\d+)?[eE]-\d+)$|^[\d.]+\s[\d.\s]+$")
 
 
@@ -90,6 +91,15 @@ def _parse_at_once(texts: dict[str, str], width: int) -> _Batch | None:
     return _Batch([len(file) for file in lines_by_file], list(positions), np.pad(values, ((0, 0), (0, 1))))
 
 
+def _is_shifted(values: list[float], last_word: str) -> bool:
+    """Whether the corners make no box, but would if the label's last word were the first number."""
+    return not _makes_a_box(values[-4:]) and _makes_a_box([float(last_word), *values][-5:-1])
+
+
+def _makes_a_box(corners: list[float]) -> bool:
+    return corners[0] <= corners[2] and corners[1] <= corners[3]
+
+
 def _parse_by_line(texts: dict[str, str], width: int, layout: str) -> _Batch:
     positions: dict[str, int] = {}
     lengths, rows = [], []
@@ -110,5 +120,12 @@ def _parse_by_line(texts: dict[str, str], width: int, layout: str) -> _Batch:
             if len(values) != width - 1 or not valid or not sum(map(abs, values)) <= LARGEST_NUMBER:
                 found = counted(len(line.split()), "field")
                 raise Yolo3Error(f"{path}:{number}: found {line[:80]!r} ({found}), but a line is: {layout}")
+            if (
+                _NUMBER_AT_END.search(label)
+                and not layout.startswith("image")
+                and "right" in layout
+                and _is_shifted(values, label.split()[-1])
+            ):
+                raise Yolo3Error(f"{path}:{number}: found {line[:80]!r}, with a number too many; a line is: {layout}")
             rows.append((positions.setdefault(label, len(positions)), *values, difficult))
     return _Batch(lengths, list(positions), np.array(rows, np.float64).reshape(-1, width + 1))

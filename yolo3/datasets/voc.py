@@ -1,5 +1,6 @@
 """PASCAL VOC XML: one file for each image."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import count
@@ -30,8 +31,8 @@ def read(folder: Path, files: Sequence[str], encoding: str = "utf-8") -> BoxTabl
     for image, file in enumerate(files):
         path = f"{folder}/{file}"
         data = read_bytes(path, _MAX_BYTES).lstrip()
-        if encoding != "utf-8" and b"encoding" not in data[:60].replace(b"\0", b""):
-            data = decode_text(data, path, encoding).encode()
+        if encoding != "utf-8":  # the user's word goes before the file's, which editors leave wrong
+            data = re.sub(r"^<\?xml[^>]*>", "", decode_text(data, path, encoding)).encode()
         try:
             root = etree.fromstring(data, parser)
         except etree.XMLSyntaxError as error:

@@ -5,11 +5,11 @@ import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import islice
+from copy import deepcopy
+from itertools import count, islice
+from logging.handlers import BufferingHandler
 from pathlib import Path
-from typing import Any
-
-import msgspec
+from typing import Any, NamedTuple
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.processing import Processed, Processor
@@ -24,32 +24,38 @@ _TASKS_AHEAD = 8  # for each worker; this bounds the results that wait for an ea
 _MAX_ATTEMPTS = 4
 
 
+class _Job(NamedTuple):
+    number: int
+    paths: list[Path]
+    attempt: int = 1
+
+
+class _Greeting(NamedTuple):
+    run: Run
+    description: str
+    messages: list[tuple[int, str]]  # what was logged while the model loaded
+
+
 class _Worker:
     def __init__(self, make: Callable[[], Processor], folder: str, cores: int) -> None:
         self._make, self._folder, self._cores = make, folder, cores
-        self._processor: Processor | None = None
 
-    def _loaded(self) -> Processor:
-        if self._processor is None:
-            if not Path(self._folder).is_dir():
-                raise Yolo3Error(f"{self._folder}: a worker cannot see this folder; work on shared storage")
-            os.chdir(self._folder)
-            os.environ["YOLO3_THREADS"] = str(self._cores)
-            self._processor = self._make()
-        return self._processor
+    def start(self) -> _Greeting:
+        if not Path(self._folder).is_dir():
+            raise Yolo3Error(f"{self._folder}: a worker cannot see this folder; work on shared storage")
+        os.chdir(self._folder)
+        os.environ["YOLO3_THREADS"] = str(self._cores)
+        records, logger = BufferingHandler(1000), logging.getLogger("yolo3")
+        logger.addHandler(records)
+        logger.setLevel(logging.INFO)
+        self._processor = self._make()
+        messages = [(record.levelno, record.getMessage()) for record in records.buffer]
+        return _Greeting(self._processor.new_run(""), str(self._processor), messages)
 
-    def new_run(self, source: str) -> tuple[Run, str]:
-        return self._loaded().new_run(source), str(self._loaded())
-
-    def files(self, paths: list[Path], expected: Run) -> list[Processed | str]:
-        own = self._loaded().new_run(expected.source)
-        if (own.detector, own.model_sha256) != (expected.detector, expected.model_sha256):
-            raise Yolo3Error(
-                "the workers differ in their model, engine or precision; give --engine and --precision float32"
-            )
-        if not Path(expected.source).is_dir():
-            raise Yolo3Error(f"{expected.source}: a worker cannot see the images; put them on shared storage")
-        return list(self._loaded().files(paths))
+    def files(self, paths: list[Path], source: str) -> list[Processed | str]:
+        if not Path(source).is_dir():
+            raise Yolo3Error(f"{source}: a worker cannot see the images; put them on shared storage")
+        return list(self._processor.files(paths))
 
 
 class Cluster:
@@ -66,64 +72,90 @@ class Cluster:
         needs = {"num_gpus": 1, "num_cpus": 0} if gpus else {"num_cpus": cores}
         actor = ray.remote(_Worker).options(**needs)
         self._ray, self._chunk = ray, _IMAGES_FOR_A_TASK["GPU" if gpus else "CPU"]
-        self._start = lambda: actor.remote(make, str(Path.cwd()), cores)
-        self._idle = deque([self._start() for _ in range(gpus or sum(size // cores for size in sizes))])
-        self._count = len(self._idle)
-        self._expected, self._description = self._get(self._idle[0].new_run.remote(""))
+        self._new_worker = lambda: actor.remote(make, str(Path.cwd()), cores)
+        self._count = gpus or sum(size // cores for size in sizes)
+        self._slots: deque[Any] = deque()  # a worker, once for each task that it can take
+        self._running: dict[Any, tuple[Any, _Job | None]] = {}  # without a job, the worker is starting
+        self._waiting: deque[_Job] = deque()
+        self._done: dict[int, list[Processed | str]] = {}
+        self._dead: set[Any] = set()
+        self._failed_starts = 0
+        self._greeting: _Greeting | None = None
+        for _ in range(self._count):
+            self._start_worker()
+        log.info("Waiting for the first of %s to load the model.", counted(self._count, "Ray worker"))
+        while not self._greeting:
+            self._collect()
+        self._run: Run = self._greeting.run
 
     def __str__(self) -> str:
-        return f"{self._description}, on {counted(self._count, 'Ray worker')}"
-
-    def _get(self, task: Any) -> Any:
-        try:
-            return self._ray.get(task)
-        except self._ray.exceptions.RayTaskError as error:
-            raise error.cause from None
+        assert self._greeting
+        return f"{self._greeting.description}, on {counted(self._count, 'Ray worker')}"
 
     def new_run(self, source: str) -> Run:
-        self._expected = msgspec.structs.replace(self._expected, source=source)
-        return msgspec.convert(msgspec.to_builtins(self._expected), Run)
+        self._run.source = source
+        return deepcopy(self._run)
 
     def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
-        """A task whose worker dies goes to another. A new worker gets work only once it has started."""
+        """A worker gets tasks only once it has started, so one that the cluster has no room for holds nothing up."""
         remaining = iter(paths)
-        chunks = enumerate(iter(lambda: list(islice(remaining, self._chunk)), []))
-        slots = deque([*self._idle] * _TASKS_FOR_A_WORKER)
-        again: deque[tuple[int, list[Path], int]] = deque()
-        running: dict[Any, tuple[Any, tuple[int, list[Path], int] | None]] = {}
-        done: dict[int, list[Processed | str]] = {}
-        dead, issued, delivered, exhausted = set(), 0, 0, False
-        while not exhausted or delivered < issued:
-            while slots and (again or (not exhausted and issued - delivered < _TASKS_AHEAD * self._count)):
-                if not again and not (exhausted := (chunk := next(chunks, None)) is None):
-                    assert chunk
-                    again.append((*chunk, 1))
-                    issued += 1
-                if again:
-                    worker, job = slots.popleft(), again.popleft()
-                    running[worker.files.remote(job[1], self._expected)] = worker, job
-            for task in self._ray.wait(list(running), timeout=0.5)[0]:
-                worker, finished = running.pop(task)
-                try:
-                    result = self._get(task)
-                except (self._ray.exceptions.RayActorError, self._ray.exceptions.ObjectLostError) as error:
-                    if finished is None or finished[2] == _MAX_ATTEMPTS:
-                        raise Yolo3Error("the Ray workers keep dying; mend the cluster, then give --resume") from error
-                    again.appendleft((finished[0], finished[1], finished[2] + 1))
-                    if worker not in dead:
-                        log.warning("A worker died. Its images go to the others, and a new one is asked for.")
-                        dead.add(worker)
-                        self._ray.kill(worker)
-                        slots = deque(each for each in slots if each is not worker)
-                        replacement = self._start()
-                        running[replacement.new_run.remote("")] = replacement, None
-                    continue
-                if finished:
-                    done[finished[0]] = result
-                slots += [worker] * (0 if worker in dead else 1 if finished else _TASKS_FOR_A_WORKER)
-            while delivered in done:
-                yield from done.pop(delivered)
-                delivered += 1
+        jobs = map(_Job, count(), iter(lambda: list(islice(remaining, self._chunk)), []))
+        ahead = deque[int]()
+        while True:
+            for job in islice(jobs, _TASKS_AHEAD * self._count - len(ahead)):
+                self._waiting.append(job)
+                ahead.append(job.number)
+            if not ahead:
+                return
+            while self._slots and self._waiting:
+                worker, job = self._slots.popleft(), self._waiting.popleft()
+                self._running[worker.files.remote(job.paths, self._run.source)] = worker, job
+            if ahead[0] in self._done:
+                yield from self._done.pop(ahead.popleft())
+            else:
+                self._collect()
+
+    def _start_worker(self) -> None:
+        worker = self._new_worker()
+        self._running[worker.start.remote()] = worker, None
+
+    def _collect(self) -> None:
+        for task in self._ray.wait(list(self._running), timeout=0.5)[0]:
+            worker, job = self._running.pop(task)
+            try:
+                result = self._ray.get(task)
+            except self._ray.exceptions.RayTaskError as error:  # our code raised it, and would anywhere
+                raise error.cause from None
+            except self._ray.exceptions.RayError:
+                self._replace(worker, job)
+                continue
+            if job:
+                self._done[job.number] = result
+            else:
+                self._greet(result)
+            self._slots += [worker] * (0 if worker in self._dead else 1 if job else _TASKS_FOR_A_WORKER)
+
+    def _greet(self, greeting: _Greeting) -> None:
+        if not self._greeting:
+            self._greeting = greeting
+            for level, message in greeting.messages:
+                log.log(level, "%s", message)
+        first = self._greeting.run
+        if (greeting.run.detector, greeting.run.model_sha256) != (first.detector, first.model_sha256):
+            raise Yolo3Error("the workers differ in model, engine or precision; give --engine and --precision float32")
+
+    def _replace(self, worker: Any, job: _Job | None) -> None:
+        self._failed_starts += job is None
+        if (job.attempt if job else self._failed_starts // self._count) >= _MAX_ATTEMPTS:
+            raise Yolo3Error("the Ray workers keep dying; mend the cluster, then give --resume")
+        if job:
+            self._waiting.appendleft(job._replace(attempt=job.attempt + 1))
+        if worker not in self._dead:
+            log.warning("A worker died. Its images go to the others, and a new one is asked for.")
+            self._dead.add(worker)
+            self._ray.kill(worker)
+            self._slots = deque(each for each in self._slots if each is not worker)
+            self._start_worker()
 
 
 @contextmanager

@@ -10,14 +10,17 @@ from pathlib import Path
 import numpy as np
 
 from yolo3.errors import Yolo3Error
-from yolo3.images import load_picture
+from yolo3.images import Pixels, load_picture
 from yolo3.inference.letterbox import prepare
 from yolo3.inference.openvino_engine import import_openvino
 from yolo3.network.description import Floats, Network
 from yolo3.network.onnx_file import check_destination, save_onnx
 
+log = logging.getLogger(__name__)
 
-def quantize(network: Network, images: Sequence[Path], output: Path) -> None:
+
+def quantize(network: Network, images: Sequence[Path], output: Path) -> int:
+    """Returns how many of the images could be read and calibrated on."""
     check_destination(output)
     os.environ.update(NNCF_CI="1", ORT_DISABLE_TELEMETRY="1")  # each of the two would report its use
     import_openvino()
@@ -29,18 +32,27 @@ def quantize(network: Network, images: Sequence[Path], output: Path) -> None:
 
     from yolo3.network.onnx_graph import build_onnx
 
-    def as_input(path: Path) -> dict[str, Floats]:
-        canvas, _ = prepare(load_picture(path, max(network.size)), network)
+    canvases = []
+    for path in images:
+        try:
+            canvases.append(prepare(load_picture(path, max(network.size)), network)[0])
+        except Yolo3Error as error:
+            log.warning("%s", error)
+    if not canvases:
+        raise Yolo3Error("none of the images can be read, so there is nothing to calibrate on")
+
+    def as_input(canvas: Pixels) -> dict[str, Floats]:
         return {"image": np.asarray(canvas.transpose(2, 0, 1)[None] / 255, np.float32)}
 
     nncf.set_log_level(logging.ERROR)
     with redirect_stdout(sys.stderr):  # its progress bars
         model = nncf.quantize(
             build_onnx(network),
-            nncf.Dataset(images, as_input),
+            nncf.Dataset(canvases, as_input),
             preset=nncf.QuantizationPreset.MIXED,  # leaky activations are far from symmetric
-            subset_size=len(images),
+            subset_size=len(canvases),
             # Without VNNI, a processor's 16-bit sums overflow unless the weights keep to seven bits.
             advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
         )
     save_onnx(model, network, output)
+    return len(canvases)

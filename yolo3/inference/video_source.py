@@ -61,10 +61,13 @@ class VideoSource:
         try:
             while not stop.is_set() and failures <= (_MAX_BAD_FRAMES if number < (self.length or 0) else 0):
                 read, frame = self._capture.read()
-                failures = 0 if read else failures + 1
-                if read:
-                    yield number, np.asarray(frame)
-                    number += 1
+                if not read:
+                    failures += 1
+                    continue
+                if failures:
+                    log.warning("%s: frame %d is damaged, and is passed over.", self.name, number + 1)
+                yield number + failures, np.asarray(frame)
+                number, failures = number + failures + 1, 0
         finally:
             self._capture.release()
         if self.length and number < self.length - 1:  # some containers only estimate the length

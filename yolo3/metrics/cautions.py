@@ -28,6 +28,8 @@ def _about_scores(result: Evaluation) -> Iterator[str]:
     lowest = result.run.settings.min_score if result.run else scores.min()
     if result.run and result.run.settings.thresholds:
         yield "The detections were cut at the run's thresholds: the counts hold, but mAP is lower than the model's."
+    elif scores.max() > 1:
+        yield f"The scores run up to {scores.max():g}, not 1. AP is not affected, but give --score on their scale."
     elif lowest >= _DISPLAY_THRESHOLD:
         yield (
             f"The lowest score is {lowest:g}: the detections look cut at a display threshold, which can cost 20 points"

@@ -11,6 +11,7 @@ from yolo3.metrics.curves import SAMPLED_RECALLS
 from yolo3.metrics.evaluation import Evaluation
 from yolo3.metrics.matching import AREA_SHIFTS, COCO_IOUS, WORKING_BIT, MatchTable
 
+_MIN_OBJECTS = 5  # the resamples of fewer all look alike
 _VALUES_AT_ONCE = 1 << 22
 
 
@@ -19,9 +20,12 @@ class Difference(NamedTuple):
     b: float
     low: float  # of the 95% interval of b - a
     high: float
+    objects: int
 
     @property
     def verdict(self) -> str:
+        if self.objects < _MIN_OBJECTS:
+            return "too few objects"
         return "B is better" if self.low > 0 else "A is better" if self.high < 0 else "within noise"
 
     def as_dict(self) -> dict[str, Any]:
@@ -50,12 +54,17 @@ def compare(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) 
         weights[:, resample] = np.bincount(random.integers(count, size=count), minlength=count)
     changes = np.array([resampled_ap(b.matches, i, weights) - resampled_ap(a.matches, i, weights) for i in a.curves])
 
-    def difference(ap_a: float, ap_b: float, draws: Doubles) -> Difference:
-        return Difference(ap_a, ap_b, *np.quantile(draws[~np.isnan(draws)], [0.025, 0.975]).tolist())
+    def difference(ap_a: float, ap_b: float, draws: Doubles, objects: int) -> Difference:
+        low, high = np.quantile(draws[~np.isnan(draws)], [0.025, 0.975]).tolist()
+        return Difference(ap_a, ap_b, low, high, objects)
 
     by_class = zip(a.classes, changes, strict=True)
-    classes = {name: difference(a.classes[name].ap, b.classes[name].ap, draws) for name, draws in by_class}
-    return Comparison(difference(a.map, b.map, np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)), classes)
+    classes = {
+        name: difference(a.classes[name].ap, b.classes[name].ap, draws, a.classes[name].objects)
+        for name, draws in by_class
+    }
+    overall = np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)
+    return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes)
 
 
 def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -> Doubles:

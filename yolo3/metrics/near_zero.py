@@ -6,7 +6,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from yolo3.boxes import Doubles, centred_to_corners, corners_to_xywh, from_voc_pixels, to_voc_pixels, xywh_to_corners
+from yolo3.boxes import (
+    Doubles,
+    centred_to_corners,
+    corners_to_centred,
+    corners_to_xywh,
+    from_voc_pixels,
+    to_voc_pixels,
+    xywh_to_corners,
+)
 from yolo3.datasets.coco import CATEGORY_IDS
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import with_image_sizes
@@ -57,6 +65,8 @@ def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> l
         gains["the boxes on both sides are xywh; give --box-format xywh"] = trial(
             as_sizes, replace(found, boxes=_as_xywh(found.boxes), box_areas=None)
         )
+    if misplaced := _with_score_moved(result):
+        gains[misplaced[0]] = trial(truth, misplaced[1])
     for cause, renumbered in _id_slips(results):
         with suppress(Yolo3Error):
             gains[cause] = trial(*pair(labels, renumbered)[:2])
@@ -67,9 +77,25 @@ def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> l
         return [
             f"mAP is near zero, probably because {cause}. Mended, mAP at IoU 0.5 would be {about}{gains[cause]:.1%}."
         ]
-    if not found.normalised and np.abs(found.boxes).max() <= 2:
-        return ["mAP is near zero, probably because the boxes are normalised to fractions of the image, not pixels."]
-    return []
+    sides = [name for name, side in (("labels", truth), ("detections", found)) if side.seems_normalised]
+    cause = f"the boxes of the {' and the '.join(sides)} are normalised to fractions of the image, not pixels"
+    return [f"mAP is near zero, probably because {cause}."] if sides else []
+
+
+def _with_score_moved(result: Evaluation) -> tuple[str, BoxTable] | None:
+    """Our txt has the score first and YOLO's has it last, and other tools do each the other way round."""
+    truth, found = result.matches.truth, result.matches.detections
+    assert found.scores is not None
+    if found.format == "txt":
+        line = np.column_stack([found.scores, to_voc_pixels(found.boxes)])
+        cause = "each line has its score last, but it belongs before the box"
+        return cause, replace(found, boxes=from_voc_pixels(line[:, :4]), scores=line[:, 4])
+    if found.format != "yolo":
+        return None
+    scale = 1 if truth.normalised or truth.image_sizes is None else np.tile(truth.image_sizes[found.image_ids], 2)
+    line = np.column_stack([corners_to_centred(found.boxes / scale), found.scores])
+    cause = "each line has its score before the box, but in YOLO's format it comes last"
+    return cause, replace(found, boxes=centred_to_corners(line[:, 1:]) * scale, scores=line[:, 0])
 
 
 def _as_xywh(boxes: Doubles) -> Doubles:

@@ -9,8 +9,9 @@ import numpy as np
 
 from yolo3.boxes import Doubles
 from yolo3.datasets.box_txt import BoxFormat
-from yolo3.datasets.ground_truth import Labels, labels_near, read_labels
+from yolo3.datasets.ground_truth import Labels, read_labels
 from yolo3.datasets.pairing import pair
+from yolo3.datasets.places import labels_near
 from yolo3.datasets.reading import ReadOptions
 from yolo3.datasets.results import Results, read_results
 from yolo3.detections import BoxTable, Detections
@@ -142,6 +143,8 @@ def _class_ious(class_names: Sequence[str], iou: float, class_iou: Mapping[str, 
 def _thresholds(
     class_names: Sequence[str], score: float | None, given: PathLike | Thresholds | None, run: Run | None
 ) -> Doubles:
+    if score is not None and np.isnan(score):
+        raise Yolo3Error("the score is nan, but must be a number")
     if given is not None and score is not None:
         raise Yolo3Error("give either a score or a thresholds file, not both")
     if given is not None:

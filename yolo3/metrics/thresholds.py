@@ -24,8 +24,8 @@ class Goal:
     def __post_init__(self) -> None:
         if self.kind in ("precision", "recall"):
             require_fraction(f"the {self.kind}", self.value)
-        elif not 0 <= self.value < np.inf or (self.kind == "f-beta" and not self.value):
-            raise Yolo3Error(f"{self.kind} is {self.value:g}, but must be a positive number")
+        elif not 0 <= self.value <= 1e6 or (self.kind == "f-beta" and not self.value):
+            raise Yolo3Error(f"{self.kind} is {self.value:g}, but must be a positive number up to a million")
 
     def __str__(self) -> str:
         if self.kind == "false-alarms":

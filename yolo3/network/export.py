@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from yolo3.errors import Yolo3Error
+from yolo3.files import PathLike
 from yolo3.network import keras_file, onnx_file
 from yolo3.network.cfg import format_cfg
 from yolo3.network.darknet_weights import encode_weights
@@ -10,8 +11,18 @@ from yolo3.network.description import Network
 from yolo3.output_folder import OutputFolder
 
 
+def check_destination(path: Path, source: PathLike | None = None) -> None:
+    """Before any work is done. `source` is the model that is being written."""
+    if path.suffix.lower() not in (".weights", ".onnx", ".keras", ".h5"):
+        raise Yolo3Error(f"{path}: the name must end in .weights, .onnx, .keras or .h5")
+    is_trained = path.name in ("best.keras", "last.keras") and path.with_name("checkpoint.npz").exists()
+    if is_trained and path.resolve() != Path(source or "").resolve():
+        raise Yolo3Error(f"{path}: is the result of a training run, which cannot be had again; choose another name")
+
+
 def export(network: Network, path: Path, decoded: bool = False) -> list[Path]:
     """Returns the files that were written. `decoded` puts the box decoding into an ONNX graph."""
+    check_destination(path, network.name)
     suffix = path.suffix.lower()
     if decoded and suffix != ".onnx":
         raise Yolo3Error("--decode goes with an .onnx output")
@@ -28,8 +39,6 @@ def export(network: Network, path: Path, decoded: bool = False) -> list[Path]:
 
         onnx_file.check_destination(path)
         onnx_file.save_onnx(build_onnx(network, decoded=decoded), network, path)
-    elif suffix in (".keras", ".h5"):
-        keras_file.save_keras(network, path)
     else:
-        raise Yolo3Error(f"{path}: the name must end in .weights, .onnx, .keras or .h5")
+        keras_file.save_keras(network, path)
     return [path]

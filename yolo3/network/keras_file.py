@@ -1,5 +1,6 @@
 """`.keras` and `.h5` files. Keras writes them; they are read as plain HDF5, so that nothing in one can run."""
 
+import logging
 import re
 import zipfile
 import zlib
@@ -17,6 +18,9 @@ from yolo3.files import atomic_path, refuse_to_overwrite
 from yolo3.network.description import MAX_PARAMETERS, BatchNorm, ConvWeights, Network, StoredWeights
 from yolo3.network.keras_yolo3 import KERAS_EPSILON, network_of_kernels
 from yolo3.network.metadata import METADATA_KEY, decode_metadata, encode_metadata
+from yolo3.network.official import OFFICIAL
+
+log = logging.getLogger(__name__)
 
 KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 _WEIGHTS_MEMBER = "model.weights.h5"
@@ -59,6 +63,9 @@ def read_keras(path: Path, described: Network | None = None) -> Network:
     stored = _read_metadata(path)
     if stored and described:
         network = replace(described, epsilon=stored.epsilon, class_names=stored.class_names, official=stored.official)
+        network = OFFICIAL[stored.official].correct(network) if stored.official in OFFICIAL else network
+        if (network.heads, network.resize) != (stored.heads, stored.resize):
+            log.warning("The cfg's anchors, masks or resize mode replace the ones that %s records.", path)
     else:
         network = stored or _without_metadata(path, described)
     return replace(network, weights=StoredWeights(path, lambda: _read_weights(path, network)))

@@ -46,6 +46,7 @@ def load_network(
         network = read_onnx(path)
     else:
         network = _read_darknet(path, described, encoding)
+        classes = classes or next(filter(Path.is_file, [path.with_suffix(".names")]), None)
 
     network = with_overrides(network, anchors, size, resize, encoding)
     return replace(network, name=name, class_names=_class_names(network, classes, encoding))
@@ -98,8 +99,6 @@ def _read_darknet(path: Path, described: Network | None, encoding: str) -> Netwo
                 " trained with (%s).",
                 *(official.name, network.size[0], network.masks_in_words),
             )
-    elif path.with_suffix(".names").is_file():
-        network = replace(network, class_names=read_class_names(path.with_suffix(".names"), encoding))
     return replace(network, weights=weights)
 
 

@@ -34,6 +34,8 @@ class Official:
     def correct(self, network: Network) -> Network:
         """A cfg's network with the masks and input size that these weights need."""
         trained = self.network()
+        if len(network.heads) != len(trained.heads):
+            raise Yolo3Error(f"these are the official {self.name} weights, which the cfg does not describe")
         masks = [head.mask for head in trained.heads]
         return replace(network.with_masks(masks), size=trained.size, resize=trained.resize, official=self.name)
 
@@ -81,7 +83,7 @@ def fetch(official: Official) -> Path:
     path = cache_folder("weights") / f"{official.name}.weights"
     if path.is_file() and file_sha256(path) == official.sha256:
         return path
-    remedy = f"get {path.name} yourself and give it as --model, or put it in {path.parent}"
+    remedy = f"get {path.name} yourself and give it as --model, put it in {path.parent}, or use the starter model"
     if os.environ.get("YOLO3_OFFLINE", "0") not in ("", "0"):
         raise Yolo3Error(f"{official.name} is not in the cache and YOLO3_OFFLINE forbids the download; {remedy}")
 

@@ -49,7 +49,7 @@ def intervals(comparison: Comparison) -> Figure:
     names = [short(name) for name, _ in rows]
     figure, axes = framed(6.5 + label_inches(names), 1.5 + 0.22 * len(rows), label_inches(names))
     for row, (_, each) in enumerate(rows):
-        colour = VERMILION if each.low > 0 else BLUE if each.high < 0 else "#8a95a1"
+        colour = {"B is better": VERMILION, "A is better": BLUE}.get(each.verdict, "#8a95a1")
         axes.plot([100 * each.low, 100 * each.high], [row, row], color=colour, lw=2)
         axes.plot(100 * (each.b - each.a), row, "o", color=colour)
     axes.axvline(0, color=INK, lw=1)

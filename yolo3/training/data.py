@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 _VALIDATION_SHARE = 0.1
 _MAX_VALIDATION_IMAGES = 500
-_FATAL = ("missing image", "unreadable image", "EXIF rotation")
+_FATAL = ("missing image", "unreadable image", "EXIF rotation", "normalised boxes")
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,102 @@
+"""The measurements that need a warm process: in_process.py NAME ARGUMENTS. Each prints one line of JSON."""
+
+import json
+import statistics
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from yolo3 import YOLO, evaluate
+from yolo3.images import load_picture
+from yolo3.inference.letterbox import prepare
+
+
+def seconds(function: Callable[[], object], rounds: int = 1) -> float:
+    times = []
+    for _ in range(rounds):
+        started = time.perf_counter()
+        function()
+        times.append(time.perf_counter() - started)
+    return statistics.median(times)
+
+
+def one_call(model: str, image: str) -> dict[str, float]:
+    yolo = YOLO(model)
+    yolo.detect(image)
+    return {"seconds": seconds(lambda: yolo.detect(image), 15)}
+
+
+def network_alone(model: str, images: str) -> dict[str, float]:
+    """Images a second on canvases that are ready, with as many threads as `detect` uses."""
+    yolo = YOLO(model, model_image_size=416, many_images=True)
+    canvases = [
+        prepare(load_picture(path), yolo.network, yolo.engine.short_sides)[0] for path in sorted(Path(images).iterdir())
+    ]
+
+    def run(some: list[np.ndarray]) -> None:
+        for _ in yolo.map(lambda canvas: yolo.engine.cells(canvas, np.inf), some):
+            pass
+
+    run(list({canvas.shape: canvas for canvas in canvases}.values()))
+    return {"rate": len(canvases) / seconds(lambda: run(canvases))}
+
+
+def coco_in_memory(folder: str) -> dict[str, float]:
+    import hotcoco
+
+    from yolo3.datasets import coco
+
+    labels, results = Path(folder, "gt.json"), Path(folder, "detections.json")
+    ours = coco.read_labels(labels), coco.read_results(results)
+    truth = hotcoco.COCO(str(labels))
+    found = truth.load_res(str(results))
+
+    def theirs() -> None:
+        evaluation = hotcoco.COCOeval(truth, found, "bbox")
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+
+    rounds = [(seconds(lambda: evaluate(*ours).coco), seconds(theirs)) for _ in range(9)]
+    return dict(zip(("yolo3", "hotcoco"), np.median(rounds, axis=0), strict=True))
+
+
+def training_step(model: str, data: str) -> dict[str, float]:
+    from yolo3.datasets.reading import ReadOptions
+    from yolo3.training.batches import Batches
+    from yolo3.training.data import load_examples
+    from yolo3.training.devices import one_operation_at_a_time
+    from yolo3.training.loss import yolo_loss
+    from yolo3.training.start import load_source, starting_point
+    from yolo3.training.trainable import Trainable
+
+    one_operation_at_a_time()
+    examples, _ = load_examples(Path(data), ReadOptions(), None, None)
+    start = starting_point(load_source(model, None), examples.table.class_names)
+    batches = Batches(examples, start.network, 8, 0, True)
+    stream = batches.stream(0, 1)
+    batch = next(stream)
+    making = seconds(lambda: [next(stream) for _ in range(20)]) / 20
+    trainable = Trainable(start.network, start.loaded, batches.canvas)
+    trainable.model.compile(trainable.optimiser(1e-4), yolo_loss(batches.slots))
+    trainable.model.train_on_batch(*batch)
+    return {"step": seconds(lambda: trainable.model.train_on_batch(*batch), 5), "batch": making}
+
+
+def engine_parity(model: str, images: str) -> dict[str, float]:
+    """The largest difference of a head's probability between the Keras engine and OpenVINO in float32."""
+    reference = YOLO(model, model_image_size=416, engine="openvino", precision="float32")
+    batch = prepare(load_picture(min(Path(images).iterdir())), reference.network)[0][None]
+    differences = {}
+    for precision in ("auto", "float32"):
+        engine = YOLO(model, model_image_size=416, engine="keras", precision=precision).engine
+        pairs = zip(engine.run(batch), reference.engine.run(batch), strict=True)
+        differences[precision] = max(float(np.abs(np.tanh(a / 2) - np.tanh(b / 2)).max() / 2) for a, b in pairs)
+    return differences
+
+
+if __name__ == "__main__":
+    print(json.dumps(globals()[sys.argv[1]](*sys.argv[2:])))

@@ -1,0 +1,142 @@
+"""The benchmarks' inputs. Each is made once, in the working folder.
+
+Making one happens in another process, because a child's peak memory starts from its parent's.
+"""
+
+import shutil
+import sys
+from collections.abc import Callable
+from functools import wraps
+from multiprocessing import get_context
+from pathlib import Path
+
+from harness import DATA, SHARED, run, yolo3
+
+VOC = DATA / "voc2007-test-250"
+TINY = DATA / "darknet/yolov3-tiny.weights"
+
+
+def once(name: str) -> Callable[[Callable[..., None]], Callable[..., Path]]:
+    """The function fills the path that `name` spells with its other arguments."""
+
+    def decorate(make: Callable[..., None]) -> Callable[..., Path]:
+        @wraps(make)
+        def cached(*arguments: object) -> Path:
+            path = Path(name.format(*arguments))
+            if not path.exists():
+                process = get_context("fork").Process(target=make, args=(path, *arguments))
+                process.start()
+                process.join()
+                if process.exitcode:
+                    raise SystemExit(f"could not make {path}; remove it")
+            return path
+
+        return cached
+
+    return decorate
+
+
+def _voc_files() -> list[Path]:
+    return sorted((VOC / "JPEGImages").iterdir())
+
+
+@once("yolov3.weights")
+def seeded_yolov3(path: Path) -> None:
+    shutil.copyfile(DATA / "darknet/yolov3.cfg", path.with_suffix(".cfg"))
+    run([sys.executable, SHARED / "tools/make_weights.py", path.with_suffix(".cfg"), path])
+
+
+@once("{}.onnx")
+def onnx(path: Path, model: str) -> None:
+    run(yolo3("export", "--model", TINY if model == "tiny" else seeded_yolov3(), "--size", 416, "--output", path))
+
+
+@once("voc-{}")
+def voc_images(folder: Path, count: int) -> None:
+    """The first 250 keep their names, so that they can be scored."""
+    folder.mkdir()
+    files = _voc_files()
+    for number in range(count):
+        source, lap = files[number % len(files)], number // len(files)
+        (folder / (f"{source.stem}-{lap}.jpg" if lap else source.name)).symlink_to(source)
+
+
+@once("calibration")
+def calibration_images(folder: Path) -> None:
+    """From VOC's training set, so that int8 is not calibrated on the images that it is scored on."""
+    import tarfile
+
+    folder.mkdir()
+    with tarfile.open(DATA / "voc2007-trainval-320.tar.gz") as archive:
+        for member in [each for each in archive if each.name.endswith(".jpg")][:200]:
+            (folder / Path(member.name).name).write_bytes(archive.extractfile(member).read())
+
+
+@once("shapes")
+def mixed_shapes(folder: Path) -> None:
+    import cv2
+
+    folder.mkdir()
+    for number, source in enumerate(_voc_files()[:200]):
+        size = 200 + number * 37 % 900, 200 + number * 53 % 900
+        cv2.imwrite(str(folder / source.name), cv2.resize(cv2.imread(str(source)), size))
+
+
+@once("photographs")
+def twelve_megapixels(folder: Path) -> None:
+    """Enlarged pictures with sensor-like noise, which makes the files as large as a phone's."""
+    import cv2
+    import numpy as np
+
+    folder.mkdir()
+    noise = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1)).astype(np.int16)
+    for source in _voc_files()[:60]:
+        picture = cv2.resize(cv2.imread(str(source)), (4000, 3000), interpolation=cv2.INTER_CUBIC) + noise
+        cv2.imwrite(str(folder / source.name), picture.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 92])
+
+
+@once("video-{}-{}.mp4")
+def video(path: Path, height: int, frames: int) -> None:
+    """Pans over one picture after another, at 30 frames a second."""
+    import cv2
+
+    width, files = height * 16 // 9, _voc_files()
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (width, height))
+    for frame in range(frames):
+        if frame % 60 == 0:
+            picture = cv2.resize(cv2.imread(str(files[frame // 60 % len(files)])), (width + 60, height + 60))
+        writer.write(picture[frame % 60 :, frame % 60 :][:height, :width].copy())
+    writer.release()
+
+
+@once("scoring-{}")
+def scoring_set(folder: Path, images: int) -> None:
+    run([sys.executable, SHARED / "tools/make_scoring_set.py", folder, "--images", images])
+
+
+@once("dense-{}-{}")
+def dense_set(folder: Path, images: int, objects: int) -> None:
+    """One class, as on a shop's shelves, with two detections for each object."""
+    import msgspec
+    import numpy as np
+
+    random, count = np.random.default_rng(0), images * objects
+    boxes = np.hstack([random.uniform(0, 2000, (count, 2)), random.uniform(20, 80, (count, 2))]).round(1)
+    found = (np.repeat(boxes, 2, axis=0) + random.normal(0, 3, (2 * count, 4))).round(1)
+    labels = {
+        "images": [{"id": image} for image in range(images)],
+        "categories": [{"id": 1, "name": "item"}],
+        "annotations": [
+            {"id": row + 1, "image_id": row // objects, "category_id": 1, "bbox": box}
+            for row, box in enumerate(boxes.tolist())
+        ],
+    }
+    results = [
+        {"image_id": row // (2 * objects), "category_id": 1, "bbox": box, "score": score}
+        for row, (box, score) in enumerate(
+            zip(found.tolist(), random.random(len(found)).round(5).tolist(), strict=True)
+        )
+    ]
+    folder.mkdir()
+    (folder / "gt.json").write_bytes(msgspec.json.encode(labels))
+    (folder / "detections.json").write_bytes(msgspec.json.encode(results))

@@ -1,0 +1,96 @@
+"""The loop that a competent user would write: detect.py ENGINE MODEL tiny|yolov3 IMAGES OUTPUT MIN_SCORE
+
+A square letterbox, the engine's defaults, vectorised decoding that rejects by objectness first, and txt files out.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+SIZE = 416
+ANCHORS = {
+    "tiny": [[(81, 82), (135, 169), (344, 319)], [(23, 27), (37, 58), (81, 82)]],
+    "yolov3": [[(116, 90), (156, 198), (373, 326)], [(30, 61), (62, 45), (59, 119)], [(10, 13), (16, 30), (33, 23)]],
+}
+NAMES = (Path(__file__).parents[2] / "model_data/coco_classes.txt").read_text().replace(" ", "_").split()
+
+
+def sigmoid(values: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-values))
+
+
+def decode(heads: list[np.ndarray], anchors: list, min_score: float) -> tuple[np.ndarray, np.ndarray]:
+    """Centre and size in input pixels, and every class's score."""
+    boxes, scores = [], []
+    for raw, own in zip(heads, anchors, strict=True):
+        cells = raw.reshape(*raw.shape[1:3], 3, -1)
+        row, column, anchor = np.nonzero(cells[..., 4] > np.log(min_score / (1 - min_score)))
+        kept = cells[row, column, anchor]
+        centres = (sigmoid(kept[:, :2]) + np.column_stack([column, row])) * SIZE / len(cells)
+        boxes.append(np.hstack([centres, np.exp(kept[:, 2:4]) * np.array(own)[anchor]]))
+        scores.append(sigmoid(kept[:, 4:5]) * sigmoid(kept[:, 5:]))
+    return np.concatenate(boxes), np.concatenate(scores)
+
+
+def load(engine: str, model: str, anchors: list, min_score: float) -> Callable:
+    if engine == "onnxruntime":
+        import onnxruntime
+
+        session = onnxruntime.InferenceSession(model)
+        return lambda blob: decode(session.run(None, {"image": blob}), anchors, min_score)
+    if engine == "openvino":
+        sys.modules["openvino.tools.ovc"] = None  # it would send a usage event
+        import openvino
+
+        compiled = openvino.Core().compile_model(model, "CPU")
+        return lambda blob: decode(list(compiled(blob).values()), anchors, min_score)
+    net = cv2.dnn.readNetFromDarknet(str(Path(model).with_suffix(".cfg")), model)
+
+    def forward(blob: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        net.setInput(blob)
+        rows = np.concatenate(net.forward(net.getUnconnectedOutLayersNames()))
+        rows = rows[rows[:, 4] > min_score]
+        return rows[:, :4] * SIZE, rows[:, 5:]
+
+    return forward
+
+
+def letterbox(path: Path) -> tuple[np.ndarray, float, tuple[int, int]]:
+    picture = cv2.imread(str(path))
+    scale = SIZE / max(picture.shape[:2])
+    height, width = (round(side * scale) for side in picture.shape[:2])
+    left, top = (SIZE - width) // 2, (SIZE - height) // 2
+    canvas = np.full((SIZE, SIZE, 3), 128, np.uint8)
+    canvas[top : top + height, left : left + width] = cv2.resize(picture, (width, height))
+    return canvas, scale, (left, top)
+
+
+def write(
+    path: Path, corners: np.ndarray, scores: np.ndarray, classes: np.ndarray, scale: float, offset: tuple
+) -> None:
+    limit = (SIZE - 2 * np.array(offset)) / scale
+    corners = np.clip((corners - np.tile(offset, 2)) / scale, 0, np.tile(limit, 2))
+    rows = zip(classes.tolist(), scores.tolist(), corners.tolist(), strict=True)
+    path.write_text(
+        "".join(f"{NAMES[c]} {s:.6f} {b[0] + 1:.2f} {b[1] + 1:.2f} {b[2]:.2f} {b[3]:.2f}\n" for c, s, b in rows)
+    )
+
+
+def main(engine: str, model: str, kind: str, images: Path, output: Path, min_score: float) -> None:
+    network = load(engine, model, ANCHORS[kind], min_score)
+    output.mkdir(exist_ok=True)
+    for path in sorted(images.iterdir()):
+        canvas, scale, offset = letterbox(path)
+        boxes, scores = network(cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True))
+        rows, classes = np.nonzero(scores > min_score)
+        xywh, scores = np.hstack([boxes[rows, :2] - boxes[rows, 2:] / 2, boxes[rows, 2:]]), scores[rows, classes]
+        kept = np.array(cv2.dnn.NMSBoxesBatched(xywh, scores, classes, min_score, 0.45) if len(rows) else [], int)
+        corners = np.hstack([xywh[kept, :2], xywh[kept, :2] + xywh[kept, 2:]])
+        write(output / f"{path.stem}.txt", corners, scores[kept], classes[kept], scale, offset)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:4], Path(sys.argv[4]), Path(sys.argv[5]), float(sys.argv[6]))

@@ -1,0 +1,255 @@
+"""Each suite prints its tables. `rounds` is for the long runs; short ones take more."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import inputs
+from harness import DATA, HERE, Command, Timing, compare, peer, run, side_by_side, table, yolo3
+from inputs import TINY, VOC
+
+SCORES = {"yolov3": 0.3, "tiny": 0.005}
+
+
+def _weights(kind: str) -> Path:
+    return TINY if kind == "tiny" else inputs.seeded_yolov3()
+
+
+def _detect(kind: str, images: Path, *more: object, model: object = None, output: str = "ours") -> Command:
+    options = ["--model", model or _weights(kind), "--size", 416, "--min-score", SCORES[kind], "--output", output]
+    return yolo3("detect", "--images", images, *options, *more)
+
+
+def _loop(engine: str, kind: str, images: Path) -> Command:
+    return peer("detect", engine, inputs.onnx(kind), kind, images, engine, SCORES[kind])
+
+
+def _warm(kind: str) -> None:
+    run(_detect(kind, inputs.voc_images(1), "--no-draw"))
+    inputs.onnx(kind)
+
+
+def _in_process(name: str, *arguments: object) -> dict[str, float]:
+    return json.loads(run([sys.executable, HERE / "in_process.py", name, *arguments]).output.splitlines()[-1])
+
+
+def _map_in(timing: Timing) -> str:
+    return "mAP " + re.findall(r"mAP = ([\d.]+)", timing.output)[-1]
+
+
+def _voc_map(detections: str) -> str:
+    return _map_in(run(yolo3("evaluate", "--ground-truth", VOC, "--detections", detections, "--no-report")))
+
+
+def _rate(output: str = "ours") -> float:
+    return json.loads(Path(output, "run.json").read_text())["timings"]["images_per_second"]
+
+
+def detection(rounds: int) -> None:
+    for kind, count in (("yolov3", 100), ("tiny", 500)):
+        _warm(kind)
+        images = inputs.voc_images(count)
+        commands = {
+            "yolo3": _detect(kind, images, "--no-draw"),
+            "yolo3, drawing": _detect(kind, images, output="drawn"),
+        }
+        commands |= {engine: _loop(engine, kind, images) for engine in ("onnxruntime", "openvino")}
+        if python := os.environ.get("YOLO3_OPENCV4_PYTHON"):
+            run(yolo3("export", "--model", _weights(kind), "--size", 416, "--output", f"cv-{kind}.weights"))
+            cfg = Path(f"cv-{kind}.cfg").read_text().replace("[yolo]", "[yolo]\nthresh=0")  # or it hides low scores
+            Path(f"opencv-{kind}.cfg").write_text(cfg)
+            shutil.copyfile(f"cv-{kind}.weights", f"opencv-{kind}.weights")
+            commands["opencv4"] = peer(
+                "detect", "opencv4", f"opencv-{kind}.weights", kind, images, "opencv4", SCORES[kind], python=python
+            )
+        timings = side_by_side(commands, rounds)
+        if kind == "tiny":
+            notes = {name: _voc_map("ours" if "yolo3" in name else name) for name in commands}
+        else:
+            alone = _in_process("network_alone", _weights(kind), images)["rate"]
+            notes = {
+                "yolo3": f"{count / timings['yolo3'].seconds / alone:.0%} of the network's own {alone:.2f} a second"
+            }
+        compare(f"{kind}, {count} images", timings, notes)
+
+
+def startup(rounds: int) -> None:
+    weights, image = inputs.seeded_yolov3(), inputs.voc_images(1)
+    convert = run(yolo3("convert", weights.with_suffix(".cfg"), weights, "yolo.keras", "--size", 416))
+    ours = _detect("yolov3", image, model="yolo.keras")
+    shutil.rmtree(os.environ["YOLO3_CACHE"], ignore_errors=True)
+    first = run(ours)
+    timings = side_by_side({"yolo3": ours, "onnxruntime": _loop("onnxruntime", "yolov3", image)}, 7 * rounds)
+    compare("One image through YOLOv3, from the second run on", timings)
+    rows = [
+        ("`--help`", side_by_side({"": yolo3("--help")}, 5)[""]),
+        ("`convert` YOLOv3", convert),
+        ("The first run", first),
+    ]
+    table("Starting", ["Work", "Time and peak memory"], rows)
+
+
+def int8(rounds: int) -> None:
+    quantize = ["quantize", "--images", inputs.calibration_images(), "--size", 416]
+    for kind, samples in (("tiny", 200), ("yolov3", 8)):  # seeded weights have no accuracy to calibrate for
+        if not Path(f"{kind}-int8.onnx").exists():
+            run(yolo3(*quantize, "--model", _weights(kind), "--samples", samples, "--output", f"{kind}-int8.onnx"))
+    for kind, count in (("yolov3", 200), ("tiny", 500)):
+        images = inputs.voc_images(count)
+        commands = {"yolo3, int8": _detect(kind, images, "--no-draw", model=f"{kind}-int8.onnx")}
+        timings = side_by_side(commands | {"openvino": _loop("openvino", kind, images)}, rounds)
+        notes = {"yolo3, int8": _voc_map("ours"), "openvino": _voc_map("openvino")} if kind == "tiny" else None
+        compare(f"{kind} in int8, {count} images", timings, notes)
+
+
+def photographs(rounds: int) -> None:
+    _warm("tiny")
+    images = inputs.twelve_megapixels()
+    commands = {"yolo3": _detect("tiny", images, "--no-draw"), "onnxruntime": _loop("onnxruntime", "tiny", images)}
+    compare("tiny, 60 JPEGs of 12 megapixels", side_by_side(commands, rounds))
+
+
+def video(rounds: int) -> None:
+    _warm("tiny")
+    command = ["detect", "--model", TINY, "--video", inputs.video(720, 450), "--output", "ours"]
+    timings = side_by_side(
+        {"Without drawing": yolo3(*command, "--no-draw"), "Drawing and encoding": yolo3(*command)}, rounds
+    )
+    rows = [(name, each, f"{450 / each.seconds:.1f}") for name, each in timings.items()]
+    table("tiny, 450 frames of 720p", ["", "Time and peak memory", "Frames a second"], rows)
+
+
+def _evaluate(folder: Path, *more: object, labels: str = "gt.json", results: str = "detections.json") -> Command:
+    return yolo3("evaluate", "--ground-truth", folder / labels, "--detections", folder / results, *more)
+
+
+def scoring(rounds: int) -> None:
+    folder = inputs.scoring_set(5000)
+    files, voc = (
+        (folder / "gt.json", folder / "detections.json"),
+        {"labels": "Annotations", "results": "detection-results"},
+    )
+    quick = {
+        "yolo3": _evaluate(folder, "--no-report"),
+        "hotcoco": peer("score", "hotcoco", *files),
+        "yolo3, VOC from txt and XML": _evaluate(folder, "--no-report", **voc),
+    }
+    timings = side_by_side(quick, 7 * rounds)
+    timings |= side_by_side({tool: peer("score", tool, *files) for tool in ("faster_coco_eval", "pycocotools")}, rounds)
+    compare("Scoring 500,000 detections", timings, {name: _map_in(each) for name, each in timings.items()})
+    table(
+        "COCO, in memory",
+        ["Program", "Seconds"],
+        [(n, f"{s:.3f}") for n, s in _in_process("coco_in_memory", folder).items()],
+    )
+
+
+def scaling(rounds: int) -> None:
+    dense = ("--no-report", "--max-detections", 10_000)
+    pairs = {
+        "5,000 to 50,000 images": [_evaluate(inputs.scoring_set(images), "--no-report") for images in (5000, 50_000)],
+        "30 to 300 images of 1,000 objects": [
+            _evaluate(inputs.dense_set(images, 1000), *dense) for images in (30, 300)
+        ],
+        "100 to 1,000 objects in 300 images": [_evaluate(inputs.dense_set(300, each), *dense) for each in (100, 1000)],
+    }
+    rows = []
+    for name, (small, large) in pairs.items():
+        a, b = side_by_side({"small": small, "large": large}, 3 * rounds).values()
+        rows.append((name, a, b, f"{b.seconds / a.seconds:.1f}x, {b.megabytes / a.megabytes:.1f}x"))
+    table("Scoring ten times as much", ["Growth", "From", "To", "Time, memory"], rows)
+
+
+def breadth(rounds: int) -> None:
+    _warm("tiny")
+    rows = []
+    for name, command in {
+        "tiny, one image": _detect("tiny", inputs.voc_images(1)),
+        "tiny, 200 images of mixed shapes": _detect("tiny", inputs.mixed_shapes(), "--no-draw"),
+        "tiny, 70 crowded COCO scenes at `--min-score 0.001`": _detect(
+            "tiny", DATA / "coco-val2017-70/images", "--no-draw", "--min-score", 0.001
+        ),
+        "starter, 2,000 images": yolo3(
+            "detect", "--images", inputs.voc_images(2000), "--model", "starter", "--no-draw", "--output", "ours"
+        ),
+        "tiny, 250 images": _detect("tiny", VOC / "JPEGImages", "--no-draw"),
+    }.items():
+        rows.append((name, side_by_side({"": command}, rounds)[""], f"{_rate():.1f} images a second once started"))
+    large = inputs.scoring_set(5000)
+    for name, command in {
+        "`evaluate` with the report, 250 images": yolo3("evaluate", "--detections", "ours", "--output", "report"),
+        "`evaluate` with the report, 500,000 detections": _evaluate(large, "--output", "report"),
+    }.items():
+        timing = side_by_side({"": command}, rounds)[""]
+        rows.append((name, timing, f"{sum(f.stat().st_size for f in Path('report').rglob('*')) / 1e6:.1f} MB written"))
+    rows.append(
+        ("`thresholds --per-class`, 250 images", run(yolo3("thresholds", "--detections", "ours", "--per-class")), "")
+    )
+    rows.append(("`compare`, 250 images", run(yolo3("compare", "ours", "ours")), ""))
+    for model in ("starter", TINY):
+        call = _in_process("one_call", model, next(inputs.voc_images(1).iterdir()))["seconds"]
+        rows.append((f"One `YOLO.detect` in a warm process, {Path(model).stem}", f"{1000 * call:.0f} ms", ""))
+    step = _in_process("training_step", TINY, DATA / "bccd")
+    rows.append(
+        ("A training step of tiny, 8 images", f"{step['step']:.2f} s", f"the batch takes {step['batch']:.2f} s to make")
+    )
+    table("Everything else", ["Work", "Time and peak memory", ""], rows)
+
+
+def gpu(rounds: int) -> None:
+    """It needs PyTorch and torchvision for the peer. YOLO3_GPU_IMAGES makes a quick check of it."""
+    weights, images = inputs.seeded_yolov3(), inputs.voc_images(int(os.environ.get("YOLO3_GPU_IMAGES", 20_000)))
+    parity = _in_process("engine_parity", weights, images)
+    if parity["float32"] > 1e-4 or parity["auto"] > 2e-2:
+        raise SystemExit(f"the engines disagree: {parity}")
+    ours = _detect("yolov3", images, "--no-draw", "--engine", "keras")
+    said = run(ours).output  # fills the cache of compiled graphs
+    timings = side_by_side({"yolo3": ours, "pytorch": peer("pytorch", weights, images, "pytorch", 0.3)}, rounds)
+    alone = _in_process("network_alone", weights, inputs.voc_images(min(4000, len(list(images.iterdir())))))["rate"]
+    notes = {"yolo3": f"the network alone: {alone:.0f} a second; largest difference of a probability: {parity}"}
+    compare(re.findall(r"Model: .*", said)[0], timings, notes)
+
+
+def cluster(rounds: int) -> None:
+    """Ray probes outside addresses: run this suite in a network namespace that has only loopback."""
+    command = ["detect", "--images", inputs.voc_images(2000), "--model", "starter", "--no-draw", "--output", "ours"]
+    rows = []
+    for name, more in (("One process", []), ("`--cluster local`", ["--cluster", "local"])):
+        rows.append(
+            (
+                name,
+                f"{side_by_side({'': yolo3(*command, *more)}, rounds)[''].seconds:.1f} s",
+                f"{1000 / _rate():.2f} ms",
+            )
+        )
+    table("starter, 2,000 images", ["", "Whole process", "For each image, once started"], rows)
+
+
+def soak(rounds: int) -> None:
+    """Linux only. The video runs at an input of 96, because what is watched here is the pipeline."""
+    sources = {
+        "50,000 images": ["--images", inputs.voc_images(50_000), "--no-draw"],
+        "108,000 frames, drawn and encoded": ["--video", inputs.video(144, 108_000), "--size", 96],
+    }
+    rows = []
+    for name, source in sources.items():
+        shutil.rmtree("soak", ignore_errors=True)
+        command = yolo3("detect", "--model", "starter", "--output", "soak", *source)
+        process, samples = (
+            subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),
+            [],
+        )
+        while process.poll() is None:
+            pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+            files = len(list(Path(f"/proc/{process.pid}/fd").iterdir()))
+            samples.append(f"{pages * os.sysconf('SC_PAGE_SIZE') >> 20} MB, {files} files")
+            time.sleep(1)
+        if process.returncode:
+            raise SystemExit(f"{command} failed")
+        rows.append((name, f"{len(samples)} s", *(samples[int(share * len(samples))] for share in (0.1, 0.5, 0.95))))
+    table("Soak", ["Run", "Time", "At 10%", "At 50%", "At 95%"], rows)
