@@ -1,6 +1,7 @@
 """The command line. Each command's module has `add_arguments` and `run`, and imports its libraries only in `run`."""
 
 import argparse
+import gc
 import logging
 import os
 import sys
@@ -61,6 +62,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 0
 
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that do the work
+    gc.set_threshold(100_000)  # by default a short run searches what the imports made again and again
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's characters
     log, handler = logging.getLogger("yolo3"), logging.StreamHandler()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -14,7 +15,7 @@ from msgspec import Meta, Struct
 from yolo3.boxes import LARGEST_NUMBER, Doubles, Indices, box_areas, corners_to_xywh, xywh_to_corners
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error
-from yolo3.files import MAX_JSON_BYTES, decode_text, read_bytes
+from yolo3.files import MAX_JSON_BYTES, read_text
 from yolo3.image_sets import result_names
 from yolo3.names import pair_classes, standard_classes
 
@@ -68,17 +69,15 @@ class _NumericResult(Struct, gc=False):
     score: float
 
 
-def _decode(data: bytes, kind: type[T], path: Path, encoding: str, what: str) -> T:
+def _decode(kind: type[T], path: Path, encoding: str, what: str) -> T:
     try:
-        return msgspec.json.decode(decode_text(data, path, encoding), type=kind, strict=False)
+        return msgspec.json.decode(read_text(path, encoding, MAX_JSON_BYTES), type=kind, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
         raise Yolo3Error(f"{path}: is not {what}: {error}") from error
 
 
 def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
-    content = _decode(
-        read_bytes(path, MAX_JSON_BYTES), _Labels, path, encoding, "COCO labels (images, annotations, categories)"
-    )
+    content = _decode(_Labels, path, encoding, "COCO labels (images, annotations, categories)")
     # Ascending ids decide the order of tied scores.
     images = sorted(content.images, key=lambda image: (isinstance(image.id, str), image.id))
     categories = sorted(content.categories, key=lambda category: category.id)
@@ -93,7 +92,7 @@ def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
     except KeyError as error:
         raise Yolo3Error(f"{path}: an annotation refers to id {error}, which no image or category has") from error
 
-    xywh = np.fromiter((value for each in objects for value in each.bbox), np.float64, 4 * len(objects)).reshape(-1, 4)
+    xywh = np.fromiter(chain.from_iterable(each.bbox for each in objects), np.float64).reshape(-1, 4)
     areas = _areas(xywh, path)
     mask_areas = np.array([each.area for each in objects], np.float64)
     files = [_inside(image.file_name) or str(image.id) for image in images]
@@ -142,12 +141,11 @@ def _distinct(names: list[str], ids: Sequence[ImageId]) -> list[str]:
 
 def read_results(path: Path, encoding: str = "utf-8") -> BoxTable:
     """The images and classes of the table are named by their ids."""
-    data = read_bytes(path, MAX_JSON_BYTES)
     try:
-        image_numbers, category_numbers, xywh, scores = _numeric_columns(data)
+        image_numbers, category_numbers, xywh, scores = _numeric_columns(path)
         images, image_ids = _numbered(image_numbers)
-    except (ValueError, RecursionError):
-        results = _decode(data, list[_Result], path, encoding, "COCO results (image_id, category_id, bbox, score)")
+    except (ValueError, RecursionError, OSError):
+        results = _decode(list[_Result], path, encoding, "COCO results (image_id, category_id, bbox, score)")
         positions: dict[str, int] = {}
         image_ids = np.array([positions.setdefault(str(each.image_id), len(positions)) for each in results])
         images = list(positions)
@@ -175,27 +173,36 @@ _PACKED = np.dtype(
 )
 
 
-def _numeric_columns(data: bytes) -> tuple[Indices, Indices, Doubles, Doubles]:
+def _numeric_columns(path: Path) -> tuple[Indices, Indices, Doubles, Doubles]:
     """The fast path, for UTF-8 results with numeric ids. It raises ValueError on anything else.
 
     Pieces that fit the processor's cache are decoded, then packed again into records of one size, which NumPy reads
     without touching a Python object.
     """
-    decoder, view = msgspec.json.Decoder(list[_NumericResult]), memoryview(data)
-    parts = []
-    start, opening = 0, b""
-    while start < len(data):
-        end = data.find(b"},", start + _BYTES_AT_ONCE) + 1 or len(data)  # a cut inside a record fails to decode
-        results = decoder.decode(b"".join((opening, view[start:end], b"]" if end < len(data) else b"")))
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise ValueError("the plain path refuses it")
+    decoder, parts = msgspec.json.Decoder(list[_NumericResult]), []
+    for piece in _pieces(path):
+        results = decoder.decode(piece)
         packed = msgspec.msgpack.encode(results)
         records = np.frombuffer(packed, _PACKED, offset=len(packed) - len(results) * _PACKED.itemsize)
         parts.append(np.array([records[name] for name in _PACKED.names or ()], np.float64))
-        start, opening = end + 1, b"["
     columns = np.concatenate(parts, axis=1)
     ids = columns[:2].clip(-(2**53), 2**53).astype(np.int64)
     if (ids != columns[:2]).any() or np.abs(ids).max(initial=0) >= 2**53:
         raise ValueError("an id does not fit a float")
     return ids[0], ids[1], columns[2:6].T, columns[6].copy()
+
+
+def _pieces(path: Path) -> Iterator[bytes]:
+    """A JSON array of objects as several short arrays. A cut that falls inside a record fails to decode."""
+    with path.open("rb") as file:
+        rest = file.read(_BYTES_AT_ONCE)
+        while block := file.read(_BYTES_AT_ONCE):
+            whole, _, tail = rest.rpartition(b"},")
+            yield whole + b"}]"
+            rest = b"[" + tail + block
+    yield rest
 
 
 def _numbered(ids: Indices) -> tuple[list[str], Indices]:
