@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -148,3 +150,23 @@ def test_chinese_names_have_glyphs():
         return draw_detections(np.zeros((80, 120, 3), np.uint8), found).tobytes()
 
     assert len({drawn("猫"), drawn("狗"), drawn("\U000f0000")}) == 3
+
+
+FIRST_CALLS_AT_ONCE = """
+import sys, threading
+import numpy as np
+from yolo3 import YOLO
+
+sys.setswitchinterval(1e-6)
+engine, together = YOLO(sys.argv[1], engine="openvino", many_images=True).engine, threading.Barrier(4)
+def call():
+    together.wait()
+    engine.cells(np.zeros((64, 64, 3), np.uint8), 0)
+for _ in range(4):
+    threading.Thread(target=call).start()
+"""
+
+
+def test_the_first_calls_of_several_threads_do_not_deadlock(toy):
+    for _ in range(5):
+        assert subprocess.run([sys.executable, "-c", FIRST_CALLS_AT_ONCE, toy], timeout=20).returncode == 0

@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from platform import machine
 from queue import LifoQueue
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,9 @@ from yolo3.network.onnx_file import OnnxWeights, head_name
 
 _CORES_FOR_AN_IMAGE = 4  # more threads than this spend their time waiting for each other
 _CONVERTER = "openvino.tools.ovc"
+# The binding sets up its tables of types on first use, and lets go of the GIL while it holds their C++ guard.
+# A second thread that enters then deadlocks with the first.
+_BINDING = Lock()
 
 
 def import_openvino() -> Any:
@@ -102,8 +106,11 @@ class OpenVinoEngine:
         """Views of the request's own memory, which are good until the block ends."""
         request = self._idle.get()
         try:
-            request.start_async(canvas[None], share_inputs=True)
+            with _BINDING:
+                request.start_async(canvas[None], share_inputs=True)
             request.wait()
-            yield [tensor.data[0] for tensor in request.output_tensors]
+            with _BINDING:
+                outputs = [tensor.data[0] for tensor in request.output_tensors]
+            yield outputs
         finally:
             self._idle.put(request)
