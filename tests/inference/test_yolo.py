@@ -121,7 +121,7 @@ def test_the_cache_follows_the_content_and_mends_itself(tmp_path, monkeypatch):
     monkeypatch.setattr("yolo3.network.hashing._CLOCK_STEP_SECONDS", -1)
     path = write_model(tmp_path, toy_cfg())
     first, before = YOLO(path).detect(COFFEE, 0.01).scores, path.stat()
-    for file in (tmp_path / "cache/graphs").iterdir():
+    for file in list(filter(Path.is_file, (tmp_path / "cache/graphs").rglob("*"))):
         size = file.stat().st_size
         file.unlink()
         file.write_bytes(bytes(size))

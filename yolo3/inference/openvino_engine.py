@@ -1,11 +1,11 @@
 """The CPU engine."""
 
+import mmap
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from importlib import import_module
-from pathlib import Path
 from platform import machine
 from queue import LifoQueue
 from threading import Lock
@@ -16,7 +16,7 @@ import numpy as np
 from yolo3.errors import Yolo3Error
 from yolo3.images import Pixels
 from yolo3.inference.decoding import Cells, likely_cells
-from yolo3.inference.onnx_cache import load_graph
+from yolo3.inference.graph_cache import load_graph
 from yolo3.network.description import Floats, Network
 from yolo3.network.onnx_file import OnnxWeights, head_name
 
@@ -67,8 +67,7 @@ class OpenVinoEngine:
         if many_images:
             settings["NUM_STREAMS"] = max(min(cores, 2), cores // _CORES_FOR_AN_IMAGE)
 
-        def compile_graph(path: Path) -> Any:
-            graph = core.read_model(path)
+        def compile_graph(graph: Any) -> Any:
             if "boxes" in graph.outputs[0].names:  # decoding is shared with the other engines, so stop at the heads
                 heads = graph.add_outputs([head_name(number) for number in range(len(network.heads))])
                 graph = ov.Model([output.get_node() for output in heads], graph.get_parameters())
@@ -79,7 +78,15 @@ class OpenVinoEngine:
             return core.compile_model(steps.build(), "CPU", settings)
 
         try:
-            model = compile_graph(ready_made.path) if ready_made else load_graph(network, winograd, compile_graph)
+            self._graph = None if ready_made else load_graph(ov, network, winograd)
+            if ready_made:
+                model = compile_graph(core.read_model(ready_made.path))
+            elif self._graph:
+                self._weights = ov.Tensor(np.frombuffer(self._graph.weights, np.uint8), shared_memory=True)
+                # Winograd's many nodes take long to compile, which shows when there is only one image.
+                with self._graph.compiled_folder() if winograd and not many_images else nullcontext("") as folder:
+                    settings["CACHE_DIR"] = folder
+                    model = compile_graph(core.read_model(self._graph.xml, self._weights))
         except RuntimeError as error:
             raise Yolo3Error(
                 f"{network.name}: OpenVINO cannot load it: {str(error).strip().splitlines()[-1]}"
@@ -89,6 +96,10 @@ class OpenVinoEngine:
         self._idle: LifoQueue[Any] = LifoQueue()
         for _ in range(self.parallel_images):
             self._idle.put(model.create_infer_request())
+        if self._graph and winograd and many_images and network.takes_any_size and hasattr(mmap, "MADV_DONTNEED"):
+            # The first run packs the weights anew. After a small one, the file's own pages can be given back.
+            self.cells(np.zeros((2 * network.stride, 2 * network.stride, network.channels), np.uint8), np.inf)
+            self._graph.weights.madvise(mmap.MADV_DONTNEED)
 
     def run(self, batch: Pixels) -> list[Floats]:
         images = []

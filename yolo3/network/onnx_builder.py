@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 Store = Callable[[NDArray[Any], str], onnx.TensorProto]
+_EMBEDDED_SIZE = 1024
 
 
 class OnnxBuilder:
@@ -41,9 +42,14 @@ class OnnxBuilder:
 
     def constant(self, values: Any, dtype: type = np.float32) -> str:
         array: NDArray[Any] = np.asarray(values, dtype)
-        store: Store = self._store if array.size > 1024 else numpy_helper.from_array
-        self.constants.append(store(array, f"constant_{len(self.constants)}"))
-        return self.constants[-1].name
+        key = repr(values) if dtype is np.int64 else None  # an engine starts faster on fewer nodes
+        if key and key in self._known:
+            return self._known[key]
+        store: Store = self._store if array.size > _EMBEDDED_SIZE else numpy_helper.from_array
+        self.constants.append(store(array, name := f"constant_{len(self.constants)}"))
+        if key:
+            self._known[key] = name
+        return name
 
     def as_planes(self, tensor: str) -> str:
         return (

@@ -7,10 +7,10 @@ from onnx import TensorProto, helper, numpy_helper
 
 from yolo3.network.description import Floats, Network
 from yolo3.network.layers import LEAKY_SLOPE, Activation, Convolutional, MaxPool, Route, Shape, Shortcut, Upsample, Yolo
+from yolo3.network.matrix_convolution import matrix_convolution, tile_for
 from yolo3.network.onnx_builder import OnnxBuilder, Store
 from yolo3.network.onnx_decoding import decode_head
 from yolo3.network.onnx_file import head_name
-from yolo3.network.winograd import winograd_convolution, winograd_tile
 
 _OPSET, _IR_VERSION = 18, 8
 
@@ -34,7 +34,7 @@ def build_onnx(
     for layer, before in zip(network.layers, [Shape(network.channels, *network.size), *network.shapes], strict=False):
         match layer:
             case Convolutional():
-                tile = winograd_tile(layer, before) if winograd else None
+                tile = tile_for(layer, before) if winograd else None
                 tensor = _convolution(graph, tensor, layer, *next(weights).folded(network.epsilon), tile)
                 tensor = _activate(graph, tensor, layer.activation)
             case Shortcut():
@@ -82,7 +82,7 @@ def _convolution(
     graph: OnnxBuilder, tensor: str, layer: Convolutional, kernel: Floats, bias: Floats, tile: int | None
 ) -> str:
     if tile:
-        tensor = winograd_convolution(graph, graph.as_table(tensor), kernel, tile)
+        tensor = matrix_convolution(graph, graph.as_table(tensor), kernel, tile, layer.stride)
     elif tensor in graph.tables and (layer.size, layer.stride, layer.padding, layer.groups) == (1, 1, 0, 1):
         tensor = graph.node("Gemm", tensor, graph.constant(kernel[:, :, 0, 0]), transB=1)  # saves two transposes
     else:
