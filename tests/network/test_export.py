@@ -99,6 +99,12 @@ def test_int8_is_close_and_runs_without_its_extra(cli):
     assert "in int8" in cli("detect", "--model", "int8.onnx", "--images", SAMPLES).out
 
 
+def test_int8_stays_near_float32_after_leaky_activations(cli, v4):
+    cli("quantize", "--model", v4, "--images", SAMPLES, "--output", "int8.onnx")
+    exact, quick = (YOLO(model).engine.run(PIXELS[None])[0] for model in (v4, "int8.onnx"))
+    assert np.abs(quick - exact).mean() < 0.1 * exact.std()
+
+
 OPENCV4 = """
 import cv2, numpy as np
 net = cv2.dnn.readNetFromDarknet("m.cfg", "m.weights")

@@ -1,3 +1,4 @@
+import logging
 from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from pathlib import Path
@@ -5,6 +6,8 @@ from pathlib import Path
 from yolo3.cli.options import add_model_source, network_from
 from yolo3.cli.printing import percent
 from yolo3.errors import Yolo3Error, counted
+
+log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -40,9 +43,14 @@ def run(arguments: Namespace) -> None:
     spread = [images.folder / images.files[index * len(images.files) // count] for index in range(count)]
     count = quantize(network, spread, arguments.output)
     print(f"Wrote {arguments.output}: {network.name} in int8, calibrated on {counted(count, 'image')}", flush=True)
-    if labelled:
+    if not labelled:
+        return
+    try:
         before, after = (labelled.evaluate(each) for each in (network, load_network(arguments.output)))
-        print(
-            f"mAP on {counted(after.image_count, 'image')} ({after.measure}):"
-            f" {percent(before.map, 2)}% before, {percent(after.map, 2)}% after"
-        )
+    except Yolo3Error as error:  # the model is written all the same
+        log.warning("mAP was not measured: %s", error)
+        return
+    print(
+        f"mAP on {counted(after.image_count, 'image')} ({after.measure}):"
+        f" {percent(before.map, 2)}% before, {percent(after.map, 2)}% after"
+    )

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -54,5 +55,18 @@ def quantize(network: Network, images: Sequence[Path], output: Path) -> int:
             # Without VNNI, a processor's 16-bit sums overflow unless the weights keep to seven bits.
             advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
         )
+    _make_activations_unsigned(model)
     save_onnx(model, network, output)
     return len(canvases)
+
+
+def _make_activations_unsigned(model: Any) -> None:
+    """The same numbers, shifted by 128. With AVX2, OpenVINO gets signed ones with a zero point wrong."""
+    from onnx import TensorProto, numpy_helper
+
+    zero_points = {node.input[2] for node in model.graph.node if node.op_type == "QuantizeLinear"}
+    for tensor in model.graph.initializer:
+        if tensor.name in zero_points and tensor.data_type == TensorProto.INT8:
+            shifted = np.asarray(numpy_helper.to_array(tensor).astype(int) + 128, np.uint8)
+            tensor.CopyFrom(numpy_helper.from_array(shifted, tensor.name))
+    del model.graph.value_info[:]  # it records the old types
