@@ -96,9 +96,10 @@ class OpenVinoEngine:
         self._idle: LifoQueue[Any] = LifoQueue()
         for _ in range(self.parallel_images):
             self._idle.put(model.create_infer_request())
-        if self._graph and winograd and many_images and network.takes_any_size and hasattr(mmap, "MADV_DONTNEED"):
-            # The first run packs the weights anew. After a small one, the file's own pages can be given back.
-            self.cells(np.zeros((2 * network.stride, 2 * network.stride, network.channels), np.uint8), np.inf)
+        if self._graph and winograd and hasattr(mmap, "MADV_DONTNEED"):
+            # The compiled cache and the first run each bring their own copy of the weights, so the file's can go.
+            if many_images and network.takes_any_size:
+                self.cells(np.zeros((2 * network.stride, 2 * network.stride, network.channels), np.uint8), np.inf)
             self._graph.weights.madvise(mmap.MADV_DONTNEED)
 
     def run(self, batch: Pixels) -> list[Floats]:
