@@ -1,18 +1,22 @@
 """Work on threads, in order and with bounded memory."""
 
 import sys
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_own = threading.local()
+
 
 def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
     """Like `Executor.map`, but never more than a few items ahead of the reader, so that memory stays flat."""
-    pool = ThreadPoolExecutor(threads)
+    abandoned = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_own, "abandoned", abandoned))
     pending: deque[Future[R]] = deque()
     try:
         for item in items:
@@ -22,7 +26,14 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
         while pending:
             yield pending.popleft().result()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
+
+
+def stop_if_abandoned() -> None:
+    """For a long job inside `ordered_map` to call between its steps, so that Ctrl-C need not wait for it."""
+    if hasattr(_own, "abandoned") and _own.abandoned.is_set():
+        raise CancelledError
 
 
 def with_progress(results: Iterator[R], total: int | None, unit: str = "images") -> Iterator[R]:

@@ -23,7 +23,7 @@ from yolo3.inference.suppression import distance_exponent, suppress
 from yolo3.inference.tiling import is_whole, tile_windows
 from yolo3.network.description import Network, Resize
 from yolo3.network.loading import load_network
-from yolo3.parallel import ordered_map
+from yolo3.parallel import ordered_map, stop_if_abandoned
 from yolo3.runs import Setup
 from yolo3.thresholds_file import Thresholds, read_thresholds
 
@@ -183,6 +183,7 @@ class YOLO:
         parts = [replace(whole.candidates, boxes=whole.placement.restore(whole.candidates.boxes))]
         best = whole.best_score
         for window in windows:
+            stop_if_abandoned()
             left, top, right, bottom = window
             found, placement, score = self._propose(Picture.of(picture.pixels[top:bottom, left:right]), min_scores)
             boxes = placement.restore(found.boxes) + np.array([left, top, left, top])
