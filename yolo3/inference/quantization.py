@@ -45,7 +45,7 @@ def quantize(network: Network, images: Sequence[Path], output: Path) -> int:
     def as_input(canvas: Pixels) -> dict[str, Floats]:
         return {"image": np.asarray(canvas.transpose(2, 0, 1)[None] / 255, np.float32)}
 
-    nncf.set_log_level(logging.ERROR)
+    logging.getLogger("nncf").setLevel(logging.ERROR)  # its own set_log_level also changes handlers that it did not add
     with redirect_stdout(sys.stderr):  # its progress bars
         model = nncf.quantize(
             build_onnx(network),
