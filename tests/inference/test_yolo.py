@@ -116,16 +116,28 @@ def test_a_grey_model(tmp_path):
     assert len(yolo.detect(COFFEE))
 
 
-def test_the_cache_follows_the_content_and_mends_itself(tmp_path, monkeypatch):
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("YOLO3_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("yolo3.network.hashing._CLOCK_STEP_SECONDS", -1)
-    path = write_model(tmp_path, toy_cfg())
-    first, before = YOLO(path).detect(COFFEE, 0.01).scores, path.stat()
-    for file in list(filter(Path.is_file, (tmp_path / "cache/graphs").rglob("*"))):
+
+
+@pytest.mark.parametrize("precision", ["auto", "float32", "int8"])
+def test_a_damaged_cache_mends_itself(cli, toy, empty_cache, precision):
+    if precision == "int8":
+        cli("quantize", "--model", toy, "--images", COFFEE, "--output", "int8.onnx")
+        toy, precision = "int8.onnx", "auto"
+    first = YOLO(toy, precision=precision).detect(COFFEE, 0.01).scores
+    for file in list(filter(Path.is_file, Path("cache").rglob("*"))):
         size = file.stat().st_size
         file.unlink()
         file.write_bytes(bytes(size))
-        assert np.array_equal(YOLO(path).detect(COFFEE, 0.01).scores, first)
+        assert np.array_equal(YOLO(toy, precision=precision).detect(COFFEE, 0.01).scores, first)
+
+
+def test_the_cache_follows_the_content(tmp_path, empty_cache):
+    path = write_model(tmp_path, toy_cfg())
+    first, before = YOLO(path).detect(COFFEE, 0.01).scores, path.stat()
     path.write_bytes(random_weights(load_network(path), seed=1))
     os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
     second = YOLO(path).detect(COFFEE, 0.01).scores

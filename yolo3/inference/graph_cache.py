@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from yolo3.files import atomic_path, cache_folder, write_atomically
 from yolo3.network.description import Network
 from yolo3.network.hashing import file_sha256
+from yolo3.network.onnx_file import OnnxWeights
 
 GRAPH_VERSION = 1  # raise it whenever the graph of a network changes
 _MAX_CACHE_BYTES = 2 << 30
@@ -32,13 +33,14 @@ class Graph(NamedTuple):
             return cls(path.read_bytes(), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), path)
 
     @contextmanager
-    def compiled_folder(self) -> Iterator[str]:
-        """For OpenVINO's own cache of the compiled graph, or "" if there can be none.
+    def compiled_folder(self, conditions: str) -> Iterator[str]:
+        """For OpenVINO's own cache of the graph as compiled under `conditions`, or "" if there can be none.
 
         OpenVINO neither writes that atomically nor checks it, so it is made aside and sealed.
         """
-        folder = self.path.with_suffix(_COMPILED)
+        folder = self.path.with_suffix(_COMPILED) / hashlib.sha256(conditions.encode()).hexdigest()[:16]
         try:
+            folder.parent.mkdir(exist_ok=True)
             aside = None if _is_sealed(folder) else TemporaryDirectory(dir=folder.parent, ignore_cleanup_errors=True)
         except OSError:
             yield ""
@@ -91,25 +93,31 @@ def _seal(path: Path) -> bytes:
 
 
 def _write_graph(ov: Any, network: Network, winograd: bool, path: Path) -> None:
-    """By way of ONNX. Each kernel goes straight to a file, so that only one is in memory at a time."""
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        weights = network.weights
+        source = weights.path if isinstance(weights, OnnxWeights) else _write_onnx(network, winograd, Path(folder))
+        with atomic_path(path) as xml, atomic_path(path.with_suffix(_WEIGHTS)) as data:
+            ov.serialize(ov.Core().read_model(source), str(xml), str(data))
+
+
+def _write_onnx(network: Network, winograd: bool, folder: Path) -> Path:
+    """Each kernel goes straight to a file, so that only one is in memory at a time."""
     from onnx import TensorProto, helper
 
     from yolo3.network.onnx_graph import build_onnx
 
-    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        with Path(folder, "data").open("wb") as data:
+    with (folder / "data").open("wb") as data:
 
-            def store(array: NDArray[Any], name: str) -> TensorProto:
-                kind = helper.np_dtype_to_tensor_dtype(array.dtype)
-                tensor = TensorProto(name=name, data_type=kind, dims=array.shape, data_location=TensorProto.EXTERNAL)
-                for key, value in (("location", "data"), ("offset", data.tell()), ("length", array.nbytes)):
-                    tensor.external_data.add(key=key, value=str(value))
-                data.write(array.tobytes())
-                return tensor
+        def store(array: NDArray[Any], name: str) -> TensorProto:
+            kind = helper.np_dtype_to_tensor_dtype(array.dtype)
+            tensor = TensorProto(name=name, data_type=kind, dims=array.shape, data_location=TensorProto.EXTERNAL)
+            for key, value in (("location", "data"), ("offset", data.tell()), ("length", array.nbytes)):
+                tensor.external_data.add(key=key, value=str(value))
+            data.write(array.tobytes())
+            return tensor
 
-            Path(folder, "model.onnx").write_bytes(build_onnx(network, winograd, store=store).SerializeToString())
-        with atomic_path(path) as xml, atomic_path(path.with_suffix(_WEIGHTS)) as weights:
-            ov.serialize(ov.Core().read_model(Path(folder, "model.onnx")), str(xml), str(weights))
+        (folder / "model.onnx").write_bytes(build_onnx(network, winograd, store=store).SerializeToString())
+    return folder / "model.onnx"
 
 
 def _drop_least_recently_used(folder: Path) -> None:
@@ -117,7 +125,8 @@ def _drop_least_recently_used(folder: Path) -> None:
     with suppress(OSError):  # another process is removing them too, or has one open
         seals = sorted(folder.glob("[0-9a-f]" * 32 + _SEAL), key=lambda path: -path.stat().st_mtime)
         for age, seal in enumerate(seals):
-            total += seal.with_suffix(_WEIGHTS).stat().st_size * (1 + seal.with_suffix(_COMPILED).exists())
+            files = (seal.with_suffix(_WEIGHTS), *seal.with_suffix(_COMPILED).glob("*/*.blob"))
+            total += sum(file.stat().st_size for file in files)
             if age and total > _MAX_CACHE_BYTES:
                 shutil.rmtree(seal.with_suffix(_COMPILED), ignore_errors=True)
                 for suffix in (_SEAL, ".xml", _WEIGHTS):

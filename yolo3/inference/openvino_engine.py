@@ -55,7 +55,7 @@ class OpenVinoEngine:
                 raise Yolo3Error(f"{ready_made.path}: is an int8 model, which cannot run with --precision float32")
             self.precision, bfloat16 = "int8", False
         # bfloat16 has too few digits for Winograd's sums, and on Arm OpenVINO brings its own.
-        winograd = not bfloat16 and machine().lower() in ("x86_64", "amd64")
+        winograd = not bfloat16 and not ready_made and machine().lower() in ("x86_64", "amd64")
         available = core.get_property("CPU", "RANGE_FOR_STREAMS")[1]
         cores = min(int(os.environ.get("YOLO3_THREADS") or available), available)
         settings: dict[str, Any] = {
@@ -77,16 +77,15 @@ class OpenVinoEngine:
             steps.input().preprocess().convert_element_type(ov.Type.f32).scale(255.0)
             return core.compile_model(steps.build(), "CPU", settings)
 
+        # Winograd's many nodes take long to compile too, but that only shows when there is one image.
+        keep_compiled = self.precision == "int8" or (winograd and not many_images)
+        processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
         try:
-            self._graph = None if ready_made else load_graph(ov, network, winograd)
-            if ready_made:
-                model = compile_graph(core.read_model(ready_made.path))
-            elif self._graph:
-                self._weights = ov.Tensor(np.frombuffer(self._graph.weights, np.uint8), shared_memory=True)
-                # Winograd's many nodes take long to compile, which shows when there is only one image.
-                with self._graph.compiled_folder() if winograd and not many_images else nullcontext("") as folder:
-                    settings["CACHE_DIR"] = folder
-                    model = compile_graph(core.read_model(self._graph.xml, self._weights))
+            self._graph = load_graph(ov, network, winograd)
+            self._weights = ov.Tensor(np.frombuffer(self._graph.weights, np.uint8), shared_memory=True)
+            with self._graph.compiled_folder(f"{processor} {settings}") if keep_compiled else nullcontext("") as folder:
+                settings["CACHE_DIR"] = folder
+                model = compile_graph(core.read_model(self._graph.xml, self._weights))
         except RuntimeError as error:
             raise Yolo3Error(
                 f"{network.name}: OpenVINO cannot load it: {str(error).strip().splitlines()[-1]}"
@@ -96,7 +95,7 @@ class OpenVinoEngine:
         self._idle: LifoQueue[Any] = LifoQueue()
         for _ in range(self.parallel_images):
             self._idle.put(model.create_infer_request())
-        if self._graph and winograd and hasattr(mmap, "MADV_DONTNEED"):
+        if winograd and hasattr(mmap, "MADV_DONTNEED"):
             # The compiled cache and the first run each bring their own copy of the weights, so the file's can go.
             if many_images and network.takes_any_size:
                 self.cells(np.zeros((2 * network.stride, 2 * network.stride, network.channels), np.uint8), np.inf)

@@ -1,7 +1,8 @@
-"""SHA-256 of model files, remembered for as long as a file is untouched."""
+"""SHA-256 of model files, and other small facts about them that are slow to find, remembered in the cache."""
 
 import hashlib
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -10,19 +11,29 @@ from yolo3.files import cache_folder, write_atomically
 _CLOCK_STEP_SECONDS = 2  # the coarsest file systems' timestamps
 
 
-def file_sha256(path: Path, is_ours: bool = False) -> str:
-    """`is_ours` says that the file is only ever replaced, never changed in place."""
-    status = path.stat()
-    state = (path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    note = cache_folder("hashes") / hashlib.sha256(ascii(state).encode()).hexdigest()
+def remembered(key: str, find: Callable[[], bytes]) -> bytes:
+    """What `find` gave for this key before, unless the note of it is missing or damaged."""
+    note = cache_folder("notes") / hashlib.sha256(key.encode()).hexdigest()
     with suppress(OSError):
-        if len(known := note.read_bytes()) == 32:
-            return known.hex()
+        sealed = note.read_bytes()
+        if hashlib.sha256(sealed[32:]).digest() == sealed[:32]:
+            return sealed[32:]
+    fact = find()
+    with suppress(OSError):
+        write_atomically(note, hashlib.sha256(fact).digest() + fact)
+    return fact
+
+
+def file_sha256(path: Path, is_ours: bool = False) -> str:
+    """Remembered for as long as the file is untouched. `is_ours` says that it is never changed in place."""
+
+    def digest() -> bytes:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+
+    status = path.stat()
     # A file that was just written could change again without getting a new timestamp.
-    settled = is_ours or time.time() - max(status.st_mtime, status.st_ctime) > _CLOCK_STEP_SECONDS
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").digest()
-    if settled:
-        with suppress(OSError):
-            write_atomically(note, digest)
-    return digest.hex()
+    if not is_ours and time.time() - max(status.st_mtime, status.st_ctime) <= _CLOCK_STEP_SECONDS:
+        return digest().hex()
+    state = (path.resolve(), status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return remembered(ascii(state), digest).hex()

@@ -9,6 +9,7 @@ from typing import Any
 from yolo3.errors import Yolo3Error
 from yolo3.files import atomic_path, refuse_to_overwrite
 from yolo3.network.description import ConvWeights, Network, StoredWeights
+from yolo3.network.hashing import file_sha256, remembered
 from yolo3.network.metadata import METADATA_KEY, decode_metadata, encode_metadata
 
 
@@ -40,6 +41,19 @@ def save_onnx(model: Any, network: Network, path: Path) -> None:
 
 
 def read_onnx(path: Path) -> Network:
+    # Importing onnx takes as long as all the rest of a start.
+    text, quantized = json.loads(remembered(f"onnx {file_sha256(path)}", lambda: json.dumps(_inspect(path)).encode()))
+
+    def no_weights() -> Iterator[ConvWeights]:
+        raise Yolo3Error(
+            f"{path}: an ONNX model only runs, on the openvino engine; use the model that it was made from"
+        )
+
+    return replace(decode_metadata(text, path), weights=OnnxWeights(path, no_weights, quantized))
+
+
+def _inspect(path: Path) -> tuple[str, bool]:
+    """The file's metadata, and whether it is in int8."""
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -49,16 +63,9 @@ def read_onnx(path: Path) -> Network:
         raise Yolo3Error(f"{path}: is not an ONNX model, or is cut short") from error
     text = next((entry.value for entry in model.metadata_props if entry.key == METADATA_KEY), None)
     tensors = [*model.graph.initializer, *(each.t for node in model.graph.node for each in node.attribute)]
-    if text is None or any(tensor.external_data for tensor in tensors):
+    if not isinstance(text, str) or any(tensor.external_data for tensor in tensors):
         raise Yolo3Error(f"{path}: was not written by yolo3's export or quantize, so its outputs are unknown")
-
-    def no_weights() -> Iterator[ConvWeights]:
-        raise Yolo3Error(
-            f"{path}: an ONNX model only runs, on the openvino engine; use the model that it was made from"
-        )
-
-    quantized = any(node.op_type == "DequantizeLinear" for node in model.graph.node)
-    return replace(decode_metadata(text, path), weights=OnnxWeights(path, no_weights, quantized))
+    return text, any(node.op_type == "DequantizeLinear" for node in model.graph.node)
 
 
 def _is_ours(path: Path) -> bool:
