@@ -1,8 +1,6 @@
 """The same as `yolo3 app`."""
 
-import sys
-
-from yolo3.cli import main
+from yolo3.cli import launch
 
 if __name__ == "__main__":
-    sys.exit(main(["app", *sys.argv[1:]]))
+    launch("app")

@@ -1,8 +1,6 @@
 """The same as `yolo3 train`."""
 
-import sys
-
-from yolo3.cli import main
+from yolo3.cli import launch
 
 if __name__ == "__main__":
-    sys.exit(main(["train", *sys.argv[1:]]))
+    launch("train")

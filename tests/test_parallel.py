@@ -1,5 +1,8 @@
 import time
+from concurrent.futures import CancelledError
+from contextlib import suppress
 from itertools import count
+from threading import Event
 
 from yolo3.parallel import ordered_map, stop_if_abandoned
 
@@ -13,15 +16,20 @@ def test_results_keep_their_order_and_little_is_read_ahead():
 
 
 def test_a_long_job_stops_when_nobody_waits_for_it():
-    finished = []
+    started, stopped = Event(), Event()
 
     def job(item):
-        for _ in range(500 * item):
-            stop_if_abandoned()
-            time.sleep(0.01)
-        finished.append(item)
+        if not item:
+            return started.wait(60)
+        started.set()
+        with suppress(CancelledError):
+            for _ in range(6000):
+                stop_if_abandoned()
+                time.sleep(0.01)
+            return
+        stopped.set()
 
-    results = ordered_map(job, range(4), threads=2)
+    results = ordered_map(job, range(2), threads=2)
     next(results)
     results.close()
-    assert finished == [0]
+    assert stopped.wait(60)

@@ -1,4 +1,4 @@
-from yolo3.cli import main
+from yolo3.cli import launch
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    launch()

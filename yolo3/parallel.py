@@ -27,11 +27,11 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
             yield pending.popleft().result()
     finally:
         abandoned.set()
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(wait=False, cancel_futures=True)  # a call that compiles a graph can take a minute
 
 
 def stop_if_abandoned() -> None:
-    """For a long job inside `ordered_map` to call between its steps, so that Ctrl-C need not wait for it."""
+    """For a long job inside `ordered_map` to call between its steps, so that it ends when nobody waits for it."""
     if hasattr(_own, "abandoned") and _own.abandoned.is_set():
         raise CancelledError
 

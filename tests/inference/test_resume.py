@@ -109,3 +109,24 @@ def test_two_processes_share_a_new_cache(command, monkeypatch):
     monkeypatch.setenv("YOLO3_CACHE", str(Path("cache").absolute()))
     runs = [subprocess.Popen([sys.executable, "-m", "yolo3", *command, "--output", name]) for name in "ab"]
     assert [run.wait() for run in runs] == [0, 0] and results_in("a") == results_in("b")
+
+
+STUCK = """
+import signal, threading
+from yolo3.cli import launch
+from yolo3.inference.processing import Processor
+def file(self, path):
+    if path == min(path.parent.iterdir()):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    threading.Event().wait()
+Processor.file = file
+signal.signal(signal.SIGINT, signal.default_int_handler)
+launch()
+"""
+
+
+def test_ctrl_c_does_not_wait_for_a_busy_engine(cli, command):
+    done = subprocess.run([sys.executable, "-c", STUCK, *command], capture_output=True, text=True, timeout=120)
+    assert done.returncode == 130 and done.stderr.endswith("error: interrupted\n")
+    cli(*command, "--resume")
+    assert len(list(Path("result/detections").iterdir())) == 12

@@ -6,12 +6,14 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
 from yolo3 import __version__
 from yolo3.errors import Yolo3Error
 
+_INTERRUPTED = 130
 COMMANDS = {
     "convert": "Turn a Darknet cfg and weights into a Keras model.",
     "detect": "Find objects in images, and write the detections and drawn pictures.",
@@ -53,8 +55,17 @@ def build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     return parser
 
 
-def main(argv: Sequence[str] | None = None) -> int:
-    argv = sys.argv[1:] if argv is None else argv
+def launch(*command: str) -> NoReturn:
+    """Runs the process's own arguments, after `command`, and exits."""
+    status = main([*command, *sys.argv[1:]])
+    if status == _INTERRUPTED:  # the files are closed, and Python's own exit would wait for the engine's threads
+        with suppress(OSError):
+            sys.stdout.flush()
+        os._exit(status)
+    sys.exit(status)
+
+
+def main(argv: Sequence[str]) -> int:
     parser = build_parser(argv)
     arguments = parser.parse_args(argv)
     if not arguments.command:
@@ -82,7 +93,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         log.error("out of memory; try fewer or smaller inputs")
     except KeyboardInterrupt:
         log.error("interrupted")
-        return 130
+        return _INTERRUPTED
     finally:
         log.removeHandler(handler)
         log.propagate = True
