@@ -206,3 +206,10 @@ def test_a_slip_in_the_source_costs_no_results(detect):
     assert "gone.jpg" in detect(images="list.txt", status=1).err
     detect(images="photos/coffee.xml", status=1)
     assert files("result/detections") == ["coffee.txt"]
+
+
+def test_only_a_class_that_the_model_lacks_may_be_misspelt(cli):
+    shutil.copyfile(SAMPLES / "chelsea.jpg", "a.jpg")
+    Path("a.xml").write_text(voc_xml(("Aeroplane", 1, 1, 9, 9), ("kat", 1, 1, 9, 9), size=Image.open("a.jpg").size))
+    cli("detect", "--images", "a.jpg", "--model", "starter", "--min-score", "0.09")
+    assert "No detection has the class kat: AP 0" in cli("evaluate", "--no-report").err

@@ -10,7 +10,7 @@ from yolo3.datasets.image_names import pair_images
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.image_sets import result_names
 from yolo3.metrics.evaluation import Evaluation
-from yolo3.names import loose_name
+from yolo3.names import loose_name, pair_classes
 
 _DISPLAY_THRESHOLD = 0.1  # detectors are scored from 0.001 to 0.05, and shown from 0.2 or more
 _SMALLEST_CAP = 20
@@ -56,7 +56,9 @@ def _about_caps(result: Evaluation) -> Iterator[str]:
 def _about_classes(result: Evaluation) -> Iterator[str]:
     table = result.matches
     names, detections = table.truth.class_names, np.diff(table.class_starts)
-    if len(table.order) and (unfound := np.flatnonzero((table.objects > 0) & (detections == 0))).size:
+    known = pair_classes(result.run.classes, names) if result.run else []  # a class that the model has is spelt right
+    unfound = np.setdiff1d(np.flatnonzero((table.objects > 0) & (detections == 0)), known)
+    if len(table.order) and unfound.size:
         yield f"No detection has the class {listed(names[i] for i in unfound.tolist())}: AP 0. Is it misspelt?"
     used = [name for name, objects, found in zip(names, table.objects, detections, strict=True) if objects or found]
     spellings = Counter(map(loose_name, used))
