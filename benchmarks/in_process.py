@@ -68,12 +68,12 @@ def training_step(model: str, data: str) -> dict[str, float]:
     from yolo3.datasets.reading import ReadOptions
     from yolo3.training.batches import Batches
     from yolo3.training.data import load_examples
-    from yolo3.training.devices import one_operation_at_a_time
+    from yolo3.training.devices import tune_for_the_cpu
     from yolo3.training.loss import yolo_loss
     from yolo3.training.start import load_source, starting_point
     from yolo3.training.trainable import Trainable
 
-    one_operation_at_a_time()
+    tune_for_the_cpu()
     examples, _ = load_examples(Path(data), ReadOptions(), None, None)
     start = starting_point(load_source(model, None), examples.table.class_names)
     batches = Batches(examples, start.network, 8, 0, True)

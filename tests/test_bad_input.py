@@ -129,6 +129,12 @@ def test_mutated_files(reader, toy):
     print(f"{reader}: {seed} inputs")
 
 
+def test_a_listed_name_that_is_too_long_for_a_file():
+    write_files(Path(), {"list.txt": f"a.jpg\n{'b' * 5000}.jpg\n", "found/a.txt": FILES["found/a.txt"]})
+    with pytest.raises(Yolo3Error, match=r"list\.txt"):
+        evaluate("list.txt", "found")
+
+
 def png_header(width, height):
     def chunk(data):
         return struct.pack(">I", len(data) - 4) + data + struct.pack(">I", zlib.crc32(data))

@@ -82,6 +82,11 @@ def walk(folder: Path, suffixes: Collection[str]) -> list[str]:
     return sorted(below(str(folder), "", frozenset()))
 
 
+def has_file(folder: Path, name: str) -> bool:
+    """For a name from inside a file. `Path.is_file` raises on one that is too long."""
+    return os.path.isfile(folder / name)  # noqa: PTH113
+
+
 def without_suffix(name: str) -> str:
     return name.rpartition(".")[0]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from yolo3.darknet_data import follow, locate_listed
 from yolo3.errors import Yolo3Error
-from yolo3.files import numbered_lines, read_text, walk, without_suffix
+from yolo3.files import has_file, numbered_lines, read_text, walk, without_suffix
 from yolo3.output_folder import written_files
 
 IMAGE_SUFFIXES = (
@@ -61,7 +61,7 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     # A missing file will be reported, but has no say in what the others' results are called.
     images = below_common_folder(present) if present else ImageSet(source.parent, [])
     missing = [Path(path).name for path in paths.keys() - present if not paths[path].startswith("#")]
-    if clash := [name for name in missing if (images.folder / name).exists()]:
+    if clash := [name for name in missing if has_file(images.folder, name)]:
         raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; mend or remove that line")
     return ImageSet(images.folder, sorted({*images.files, *missing}))
 

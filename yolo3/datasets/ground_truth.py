@@ -14,7 +14,7 @@ from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_number
 from yolo3.datasets.splits import find_split, images_in_split
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.files import numbered_lines, read_text, walk, without_suffix
+from yolo3.files import has_file, numbered_lines, read_text, walk, without_suffix
 from yolo3.image_sets import IMAGE_SUFFIXES, find_images, images_under, result_names, strip_image_suffix
 
 
@@ -135,7 +135,7 @@ def _read_darknet_list(path: Path, options: ReadOptions) -> tuple[BoxTable, Path
     images = find_images(path, options.encoding)
     wanted = [f"{strip_image_suffix(file)}.txt" for file in images.files]
     for folder in (images.folder, *label_places(images.folder)):
-        if files := [file for file in wanted if (folder / file).is_file()]:
+        if files := [file for file in wanted if has_file(folder, file)]:
             return _with_background_images(
                 read_txt_files(folder, files, False, "yolo", options), images.files
             ), images.folder

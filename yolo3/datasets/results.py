@@ -10,7 +10,7 @@ from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, read_txt_files
 from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.files import walk
+from yolo3.files import has_file, walk
 from yolo3.image_sets import result_names
 from yolo3.names import read_class_names, txt_name
 from yolo3.runs import DETECTIONS_FOLDER, RUN_FILE, Run, read_run
@@ -82,7 +82,7 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     written_files = [*writer.shared_files(), *(file for name in images for file in writer.own_files(Target(name, "")))]
     expected = {file.partition("/")[2] for file in written_files if "/" in file}
     present = walk(folder, [".json" if file_format == "coco" else ".txt"])
-    present += [file for file in expected.difference(present) if (folder / file).is_file()]  # hidden ones
+    present += [file for file in expected.difference(present) if has_file(folder, file)]  # hidden ones
     files = [file for file in present if file in expected]
     options = replace(options, box_format="xyxy", encoding="utf-8")
     if file_format in ("txt", "yolo"):

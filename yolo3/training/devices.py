@@ -13,9 +13,11 @@ from yolo3.network.keras_import import backend_name, keras
 T = TypeVar("T")
 
 
-def one_operation_at_a_time() -> None:
-    """On a CPU, operations that run side by side only push each other out of the cache."""
+def tune_for_the_cpu() -> None:
+    # Operations that run side by side only push each other out of the cache.
     os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
+    if backend_name() == "tensorflow":  # this pass fails on a leaky activation's gradient, and prints an error
+        import_module("tensorflow").config.optimizer.set_experimental_options({"remapping": False})
 
 
 def gpus() -> list[str]:

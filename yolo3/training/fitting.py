@@ -27,7 +27,7 @@ from yolo3.training.devices import (
     LossScaler,
     distribution,
     gpus,
-    one_operation_at_a_time,
+    tune_for_the_cpu,
     undistributed,
 )
 from yolo3.training.loss import yolo_loss
@@ -48,7 +48,7 @@ def fit(
     """Train, and leave the best and the last model in `output`."""
     check_output(output, resume)
     if not (devices := gpus()):
-        one_operation_at_a_time()
+        tune_for_the_cpu()
     batches = Batches(training, start.network, plan.batch_size * max(1, len(devices)), plan.seed, plan.flip)
     stages = plan.stages(len(training.paths), loaded=start.loaded > 0)
     epochs = stages[-1].epochs.stop
