@@ -231,10 +231,10 @@ def cluster(rounds: int) -> None:
 
 
 def soak(rounds: int) -> None:
-    """Linux only. The inputs are small, because what is watched here is the pipeline."""
+    """Linux only."""
     sources = {
-        "50,000 images": ["--images", inputs.voc_images(50_000), "--no-draw", "--size", 128],
-        "108,000 frames, drawn and encoded": ["--video", inputs.video(144, 108_000), "--size", 64],
+        "50,000 images": ["--images", inputs.voc_images(50_000), "--no-draw"],
+        "108,000 frames, drawn and encoded": ["--video", inputs.video(360, 108_000)],
     }
     rows = []
     for name, source in sources.items():
