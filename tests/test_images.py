@@ -9,6 +9,8 @@ from yolo3.images import load_pixels, read_picture, read_size
 
 PICTURE = np.random.default_rng(0).integers(256, size=(6, 10, 3), dtype=np.uint8)
 GREY = np.repeat(PICTURE[..., :1], 3, axis=2)
+PALETTED = Image.fromarray(np.arange(60, dtype=np.uint8).reshape(6, 10))
+PALETTED.putpalette(PICTURE.tobytes())  # not quantize(), which may merge colours even when all of them fit
 
 
 @pytest.mark.parametrize(
@@ -20,7 +22,7 @@ GREY = np.repeat(PICTURE[..., :1], 3, axis=2)
         ("cmyk.tif", Image.fromarray(PICTURE).convert("CMYK"), PICTURE),
         ("opaque.png", Image.fromarray(PICTURE).convert("RGBA"), PICTURE),
         ("clear.png", Image.fromarray(np.dstack([PICTURE, np.zeros((6, 10), np.uint8)])), np.full_like(PICTURE, 255)),
-        ("palette.png", Image.fromarray(PICTURE).quantize(256), PICTURE),
+        ("palette.png", PALETTED, PICTURE),
         ("图片 é.BMP", Image.fromarray(PICTURE), PICTURE),
     ],
 )
