@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from yolo3 import YOLO, evaluate
-from yolo3.images import load_picture
 from yolo3.inference.letterbox import prepare
+from yolo3.io.images import load_picture
 
 
 def seconds(function: Callable[[], object], rounds: int = 1) -> float:
@@ -47,7 +47,7 @@ def network_alone(model: str, images: str) -> dict[str, float]:
 def coco_in_memory(folder: str) -> dict[str, float]:
     import hotcoco
 
-    from yolo3.datasets import coco
+    from yolo3.datasets.formats import coco
 
     labels, results = Path(folder, "gt.json"), Path(folder, "detections.json")
     ours = coco.read_labels(labels), coco.read_results(results)

@@ -16,10 +16,10 @@ from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
 from yolo3.datasets.reading import ReadOptions
-from yolo3.files import MODEL_DATA, atomic_path
-from yolo3.network.architectures import starter
-from yolo3.network.description import BatchNorm, ConvWeights
-from yolo3.network.keras_file import read_keras, save_keras
+from yolo3.io.files import MODEL_DATA, atomic_path
+from yolo3.models.architectures import starter
+from yolo3.models.keras.keras_file import read_keras, save_keras
+from yolo3.models.network import BatchNorm, ConvWeights
 from yolo3.training.data import load_examples
 from yolo3.training.fitting import fit
 from yolo3.training.output import BEST

@@ -1,8 +1,8 @@
 """Writes the cfgs and anchors in model_data/ from the architectures in the code."""
 
-from yolo3.files import MODEL_DATA
-from yolo3.network.architectures import ARCHITECTURES, COCO_ANCHORS, TINY_ANCHORS
-from yolo3.network.cfg import format_anchors, format_cfg
+from yolo3.io.files import MODEL_DATA
+from yolo3.models.architectures import ARCHITECTURES, COCO_ANCHORS, TINY_ANCHORS
+from yolo3.models.darknet.cfg import format_anchors, format_cfg
 
 if __name__ == "__main__":
     for name, build in ARCHITECTURES.items():

@@ -50,7 +50,7 @@ def random_weights(network, seed=0, header=struct.pack("<iiiq", 0, 2, 0, 0)):  #
 
 
 def write_model(folder, cfg_text, name="toy"):
-    from yolo3.network.cfg import read_cfg
+    from yolo3.models.darknet.cfg import read_cfg
 
     (folder / f"{name}.cfg").write_text(cfg_text)
     (folder / f"{name}.weights").write_bytes(random_weights(read_cfg(folder / f"{name}.cfg")))
@@ -108,7 +108,7 @@ def random_scene(seed, images=12, classes=("a", "b", "c"), difficult=0.15):
 
 def assert_has_rows(yolo, csv, absolute=0.0, relative=0.0):
     """Each row of a parity file is among the detector's candidates for the parity picture."""
-    from yolo3.images import load_picture
+    from yolo3.io.images import load_picture
 
     expected = np.loadtxt(csv, delimiter=",", skiprows=1)
     floor = np.full(len(yolo.class_names), max(0.99 * expected[:, 6].min() - absolute, 1e-6))

@@ -20,7 +20,7 @@ import pytest
 from support import toy_cfg, voc_xml, write_files
 
 from yolo3 import Yolo3Error, evaluate
-from yolo3.network.loading import load_network
+from yolo3.models.loading import load_network
 
 SECONDS = float(os.environ.get("YOLO3_FUZZ_SECONDS", 0))
 TOKENS = [

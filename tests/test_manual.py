@@ -25,7 +25,7 @@ sys.addaudithook(watch)
 """
 APP = """
 from yolo3 import YOLO
-from yolo3.report.app import serving
+from yolo3.apps.gradio_app import serving
 with serving(YOLO("starter")):
     import time
     time.sleep(2)

@@ -7,19 +7,20 @@ __version__ = "0.1.0"
 __all__ = ["YOLO", "BoxTable", "Detections", "Evaluation", "Yolo3Error", "evaluate"]
 
 if TYPE_CHECKING:
-    from yolo3.detections import BoxTable, Detections
     from yolo3.errors import Yolo3Error
-    from yolo3.inference.yolo import YOLO
-    from yolo3.metrics.evaluation import Evaluation
-    from yolo3.metrics.scoring import evaluate
+    from yolo3.evaluation.result import Evaluation
+    from yolo3.evaluation.scoring import evaluate
+    from yolo3.inference.detector import YOLO
+    from yolo3.structures.box_table import BoxTable
+    from yolo3.structures.detections import Detections
 
 _HOMES = {
-    "YOLO": "inference.yolo",
-    "BoxTable": "detections",
-    "Detections": "detections",
-    "Evaluation": "metrics.evaluation",
+    "YOLO": "inference.detector",
+    "BoxTable": "structures.box_table",
+    "Detections": "structures.detections",
+    "Evaluation": "evaluation.result",
     "Yolo3Error": "errors",
-    "evaluate": "metrics.scoring",
+    "evaluate": "evaluation.scoring",
 }
 
 

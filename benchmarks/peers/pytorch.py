@@ -12,8 +12,8 @@ import torchvision
 from detect import SIZE, letterbox, write
 from torch.nn import functional
 
-from yolo3.network import layers
-from yolo3.network.loading import load_network
+from yolo3.models import layers
+from yolo3.models.loading import load_network
 
 
 class Pictures(torch.utils.data.Dataset):

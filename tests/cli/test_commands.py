@@ -6,7 +6,7 @@ from PIL import Image
 from support import ROOT, write_files
 
 from yolo3.cli import COMMANDS, main
-from yolo3.network.loading import load_network
+from yolo3.models.loading import load_network
 
 
 @pytest.fixture

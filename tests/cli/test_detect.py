@@ -101,7 +101,9 @@ def test_it_says_when_nothing_passes_and_when_the_cap_cuts(detect):
 
 
 def test_an_unfinished_run_is_not_scored(detect, cli, monkeypatch):
-    monkeypatch.setattr("yolo3.inference.processing.read_picture", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt))
+    monkeypatch.setattr(
+        "yolo3.inference.runs.processing.read_picture", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
+    )
     detect(status=130)
     assert "did not finish" in cli("evaluate", status=1).err
 

@@ -8,7 +8,7 @@ from support import DATA, needs_data, voc_xml, write_files
 
 from yolo3.datasets.checks import check_labels
 from yolo3.datasets.ground_truth import read_labels
-from yolo3.names import txt_name
+from yolo3.structures.class_names import txt_name
 
 
 @pytest.fixture

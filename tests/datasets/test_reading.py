@@ -7,7 +7,7 @@ from PIL import Image
 from support import voc_xml, write_files
 
 from yolo3 import Yolo3Error, evaluate
-from yolo3.datasets import coco
+from yolo3.datasets.formats import coco
 from yolo3.datasets.ground_truth import read_labels
 from yolo3.datasets.reading import ReadOptions
 from yolo3.datasets.results import read_results
@@ -67,18 +67,18 @@ def test_the_fast_txt_parser_equals_the_plain_one(seed, monkeypatch):
         "".join(line(random.choice(["a", "猫", "7"]), *random.uniform(-9, 99, 5)) for _ in range(n)) for n in range(9)
     ]
     folder = write_files(Path("dt"), {f"{n}.txt": text for n, text in enumerate(texts)})
-    monkeypatch.setattr("yolo3.datasets.text_rows._LINES_AT_ONCE", 10)
+    monkeypatch.setattr("yolo3.datasets.formats.text_rows._LINES_AT_ONCE", 10)
     with monkeypatch.context() as patch:
-        patch.setattr("yolo3.datasets.text_rows._parse_by_line", None)
+        patch.setattr("yolo3.datasets.formats.text_rows._parse_by_line", None)
         fast = read_results(folder).table
-    monkeypatch.setattr("yolo3.datasets.text_rows._parse_at_once", lambda *_: None)
+    monkeypatch.setattr("yolo3.datasets.formats.text_rows._parse_at_once", lambda *_: None)
     plain = read_results(folder).table
     assert rows(fast) == rows(plain) and np.array_equal(fast.scores, plain.scores)
 
 
 @pytest.mark.parametrize(("indent", "image_id"), [(None, 7), (2, 2**40), (None, "seven"), (None, 2**60 + 1)])
 def test_coco_results_on_the_fast_and_the_plain_path(indent, image_id, monkeypatch):
-    monkeypatch.setattr("yolo3.datasets.coco._BYTES_AT_ONCE", 400)
+    monkeypatch.setattr("yolo3.datasets.formats.coco._BYTES_AT_ONCE", 400)
     records = [{"score": n / 50, "bbox": [n, 2, 3.5, 4], "category_id": n % 3, "image_id": image_id} for n in range(50)]
     for extra in ({}, {"mask": {"counts": "},{"}, "more": 1}):
         Path("dt.json").write_text(json.dumps([extra | record for record in records], indent=indent))

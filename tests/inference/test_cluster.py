@@ -13,7 +13,7 @@ import os, signal, sys
 import ray
 from ray.cluster_utils import Cluster
 from yolo3.cli import main
-from yolo3.inference.recording import Recorder
+from yolo3.inference.runs.recording import Recorder
 
 node = {"num_cpus": 1, "object_store_memory": 100 << 20}
 nodes = Cluster(initialize_head=True, head_node_args={"include_dashboard": False, **node})

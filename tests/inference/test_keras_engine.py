@@ -12,17 +12,17 @@ import pytest
 from support import SAMPLES
 
 from yolo3 import YOLO
-from yolo3.inference.batching import Batcher
+from yolo3.inference.engines.batching import Batcher
 from yolo3.inference.letterbox import place
-from yolo3.network.architectures import yolov3
+from yolo3.models.architectures import yolov3
 
 PRETEND_GPU = """
 import sys
 from pathlib import Path
 import numpy as np
 from yolo3 import YOLO
-from yolo3.inference import keras_engine
-from yolo3.network import backends
+from yolo3.inference.engines import keras_engine
+from yolo3.models.keras import backends
 
 backends.has_gpu, keras_engine.GPU_BATCH, keras_engine._CELLS_FETCHED = lambda: True, 4, 100
 paths = sorted(Path(sys.argv[2]).glob("*.jpg")) * 3
@@ -55,7 +55,7 @@ def test_batches_equal_single_images_and_the_other_engine(toy, backend):
 
 
 def test_a_gpu_sees_five_shapes():
-    from yolo3.inference.keras_engine import _GPU_SIDES
+    from yolo3.inference.engines.keras_engine import _GPU_SIDES
 
     sizes = [(width, height) for width in range(50, 900, 37) for height in range(50, 900, 41)]
     assert {place(*size, yolov3(), _GPU_SIDES).canvas for size in sizes} == {

@@ -4,8 +4,8 @@ from PIL import Image
 from support import SAMPLES, iou
 
 from yolo3 import YOLO
-from yolo3.images import read_picture
 from yolo3.inference.tiling import tile_windows
+from yolo3.io.images import read_picture
 
 
 def test_a_large_jpeg_is_decoded_small_and_its_boxes_stay_in_place(cli):

@@ -9,8 +9,8 @@ import pytest
 from PIL import Image
 from support import results_in, write_noise_pictures
 
-from yolo3.inference.processing import Processor
-from yolo3.output_folder import exclusive
+from yolo3.inference.runs.processing import Processor
+from yolo3.io.output_folder import exclusive
 
 # Dies without any clean-up at the nth change to the file system.
 KILLED = """
@@ -114,7 +114,7 @@ def test_two_processes_share_a_new_cache(command, monkeypatch):
 STUCK = """
 import signal, threading
 from yolo3.cli import launch
-from yolo3.inference.processing import Processor
+from yolo3.inference.runs.processing import Processor
 def file(self, path):
     if path == min(path.parent.iterdir()):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)

@@ -16,9 +16,9 @@ from support import SAMPLES
 
 from yolo3 import YOLO
 from yolo3.datasets.results import read_results
-from yolo3.inference.processing import Processor
-from yolo3.inference.video import detect_video
-from yolo3.inference.video_source import VideoSource
+from yolo3.inference.runs.processing import Processor
+from yolo3.inference.runs.video import detect_video
+from yolo3.io.video import VideoSource
 
 FRAMES = 24
 

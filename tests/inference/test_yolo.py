@@ -10,13 +10,13 @@ from PIL import Image
 from support import SAMPLES, iou, random_weights, toy_cfg, write_model
 
 from yolo3 import YOLO, Detections, Yolo3Error
-from yolo3.drawing import draw_detections
-from yolo3.images import Picture
 from yolo3.inference.decoding import decode, likely_cells
 from yolo3.inference.letterbox import place, prepare, shrink
-from yolo3.inference.suppression import suppress
-from yolo3.network.architectures import yolov3
-from yolo3.network.loading import load_network
+from yolo3.inference.nms import suppress
+from yolo3.io.images import Picture
+from yolo3.models.architectures import yolov3
+from yolo3.models.loading import load_network
+from yolo3.visualize.drawing import draw_detections
 
 COFFEE = SAMPLES / "coffee.jpg"
 
@@ -37,7 +37,7 @@ def plain_suppression(found, threshold, exponent):
 @pytest.mark.parametrize("exponent", [None, 0.6])
 @pytest.mark.parametrize("threshold", [0, 0.25, 0.5])
 def test_suppression_is_greedy_for_each_class(threshold, exponent, monkeypatch):
-    monkeypatch.setattr("yolo3.inference.suppression._BLOCK", 64)
+    monkeypatch.setattr("yolo3.inference.nms._BLOCK", 64)
     random = np.random.default_rng(1)
     corners = random.integers(12, size=(200, 2)).astype(float)
     boxes = np.hstack([corners, corners + random.integers(2, 9, (200, 2))])
@@ -119,7 +119,7 @@ def test_a_grey_model(tmp_path):
 @pytest.fixture
 def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("YOLO3_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("yolo3.network.hashing._CLOCK_STEP_SECONDS", -1)
+    monkeypatch.setattr("yolo3.models.hashing._CLOCK_STEP_SECONDS", -1)
 
 
 @pytest.mark.parametrize("precision", ["auto", "float32", "int8"])
@@ -149,10 +149,10 @@ def test_the_cache_follows_the_content(tmp_path, empty_cache):
 
 def test_a_gpu_that_keras_cannot_use(toy, monkeypatch, caplog):
     monkeypatch.setattr("yolo3.inference.engines._gpu_is_present", lambda: True)
-    monkeypatch.setattr("yolo3.network.backends.has_gpu", lambda: False)
+    monkeypatch.setattr("yolo3.models.keras.backends.has_gpu", lambda: False)
     assert YOLO(toy).engine.name == "openvino"
     assert "pip install" in caplog.text
-    monkeypatch.setattr("yolo3.network.backends.has_gpu", lambda: True)
+    monkeypatch.setattr("yolo3.models.keras.backends.has_gpu", lambda: True)
     assert YOLO(toy).engine.name == "keras"
 
 

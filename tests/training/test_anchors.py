@@ -6,8 +6,8 @@ from PIL import Image
 from support import SAMPLES, table, voc_xml, write_files
 
 from yolo3 import Yolo3Error
-from yolo3.network.architectures import yolov3, yolov3_tiny
-from yolo3.network.cfg import parse_anchors
+from yolo3.models.architectures import yolov3, yolov3_tiny
+from yolo3.models.darknet.cfg import parse_anchors
 from yolo3.training.anchors import anchor_quality, fit_anchors, sizes_at_input, with_plain_masks
 
 

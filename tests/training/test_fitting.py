@@ -11,9 +11,9 @@ from support import toy_cfg, voc_xml
 
 from yolo3 import YOLO, Yolo3Error, evaluate
 from yolo3.datasets.reading import ReadOptions
-from yolo3.network.architectures import yolov3
-from yolo3.network.backends import mixed_precision
-from yolo3.network.loading import load_network
+from yolo3.models.architectures import yolov3
+from yolo3.models.keras.backends import mixed_precision
+from yolo3.models.loading import load_network
 from yolo3.training import fitting
 from yolo3.training.batches import Batches
 from yolo3.training.checkpoint import read_checkpoint
@@ -151,7 +151,7 @@ def test_a_step_lowers_the_loss(toy, case):
 
 TWO_DEVICES = """
 import sys
-from yolo3.network.keras_import import backend_name, keras
+from yolo3.models.keras.keras_import import backend_name, keras
 from yolo3.training import devices, fitting
 if backend_name() == "tensorflow":
     import tensorflow as tf

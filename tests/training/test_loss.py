@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from support import iou
 
-from yolo3.network.keras_import import keras
-from yolo3.network.loading import load_network
+from yolo3.models.keras.keras_import import keras
+from yolo3.models.loading import load_network
 from yolo3.training.loss import CIOU_WEIGHT, yolo_loss
 from yolo3.training.targets import SLOT, Kind, Slots
 

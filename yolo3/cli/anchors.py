@@ -7,7 +7,7 @@ from yolo3.cli.printing import percent, print_table
 from yolo3.errors import Yolo3Error, counted, listed
 
 if TYPE_CHECKING:
-    from yolo3.network.description import Network
+    from yolo3.models.network import Network
 
 _WORTHWHILE_IOU, _WORTHWHILE_RECALL = 0.1, 0.03
 
@@ -43,10 +43,10 @@ def run(arguments: Namespace) -> None:
 
 def _fit(arguments: Namespace, default: "Network") -> None:
     from yolo3.datasets.image_names import labels_in_pixels, with_image_sizes
-    from yolo3.network.cfg import format_anchors
-    from yolo3.output_folder import OutputFolder
+    from yolo3.io.output_folder import OutputFolder
+    from yolo3.models.darknet.cfg import format_anchors
     from yolo3.training.anchors import anchor_quality, fit_anchors, sizes_at_input, with_plain_masks
-    from yolo3.training.pictures import sizes_and_anchors
+    from yolo3.training.plots import sizes_and_anchors
 
     labels, why = labels_from(arguments), "fitting anchors"
     table = labels_in_pixels(with_image_sizes(labels.table, labels.image_folder, why), labels.image_folder, why)
@@ -79,9 +79,9 @@ def _show(arguments: Namespace, network: "Network") -> None:
     import numpy as np
 
     from yolo3.datasets.image_names import pair_images
-    from yolo3.images import load_pixels
-    from yolo3.report.canvas import save_picture
-    from yolo3.training.pictures import grids_and_anchors
+    from yolo3.io.images import load_pixels
+    from yolo3.training.plots import grids_and_anchors
+    from yolo3.visualize.canvas import save_picture
 
     if arguments.output.suffix.lower() != ".png":
         raise Yolo3Error(f"{arguments.output}: the picture's name must end in .png")

@@ -13,8 +13,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.report.app import serving
-    from yolo3.report.live import LabelledSet
+    from yolo3.apps.gradio_app import serving
+    from yolo3.apps.live import LabelledSet
 
     labels = labels_from(arguments) if arguments.data or arguments.images else None
     yolo = yolo_from(arguments)

@@ -7,7 +7,7 @@ from yolo3.cli.options import add_scoring, scoring_keywords, seed
 from yolo3.cli.printing import check_json_destination, percent, print_table, printable, write_json
 
 if TYPE_CHECKING:
-    from yolo3.metrics.comparison import Difference
+    from yolo3.evaluation.comparison import Difference
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +30,8 @@ def _cells(each: "Difference") -> list[str]:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.metrics.comparison import compare
-    from yolo3.metrics.scoring import evaluate
+    from yolo3.evaluation.comparison import compare
+    from yolo3.evaluation.scoring import evaluate
 
     check_json_destination(arguments.json)
     a = evaluate(arguments.ground_truth, arguments.a, **scoring_keywords(arguments))
@@ -53,8 +53,8 @@ def run(arguments: Namespace) -> None:
         header = {"format": "yolo3 comparison", "version": 1, "protocol": a.protocol, "seed": arguments.seed}
         write_json(arguments.json, header | {"map": comparison.map.as_dict(), "classes": classes})
     if not arguments.no_plot:
-        from yolo3.output_folder import OutputFolder
-        from yolo3.report.comparison_plots import intervals, overlaid_curves
+        from yolo3.io.output_folder import OutputFolder
+        from yolo3.visualize.comparison_plots import intervals, overlaid_curves
 
         curves = overlaid_curves(a, b, comparison, (str(arguments.a), str(arguments.b)))
         plots = {"plots/curves.png": curves, "plots/differences.png": intervals(comparison)}

@@ -17,15 +17,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.network import export, keras_file
+    from yolo3.models import export
+    from yolo3.models.keras import keras_file
 
     output: Path = arguments.output
     keras_file.check_destination(output)
     export.check_destination(output)
     network = network_from(arguments, arguments.weights)
     if arguments.plot_model:
-        from yolo3.report.canvas import save_picture
-        from yolo3.report.network_diagram import diagram
+        from yolo3.visualize.canvas import save_picture
+        from yolo3.visualize.network_diagram import diagram
 
         save_picture(output.with_suffix(".png"), diagram(network))
         print(f"Drew the layers in {output.with_suffix('.png')}")

@@ -10,8 +10,8 @@ from yolo3.cli.printing import printable
 from yolo3.errors import Yolo3Error, counted, listed
 
 if TYPE_CHECKING:
-    from yolo3.inference.processing import Processor
-    from yolo3.runs import Run
+    from yolo3.inference.runs.processing import Processor
+    from yolo3.io.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -61,7 +61,7 @@ def run(arguments: Namespace) -> int:
 
 
 def _processor(arguments: Namespace, many_images: bool) -> "Processor":
-    from yolo3.inference.processing import Processor
+    from yolo3.inference.runs.processing import Processor
 
     own = {name: getattr(arguments, name) for name in ("thresholds", "max_detections", "tile")}
     yolo = yolo_from(arguments, many_images=many_images, gpu_num=0 if arguments.gpu_num == 0 else 1, **own)
@@ -69,9 +69,9 @@ def _processor(arguments: Namespace, many_images: bool) -> "Processor":
 
 
 def _images(arguments: Namespace) -> "Run":
-    from yolo3.image_sets import find_images
-    from yolo3.inference.cluster import cluster
-    from yolo3.inference.folder import detect_images
+    from yolo3.inference.runs.cluster import cluster
+    from yolo3.inference.runs.folder import detect_images
+    from yolo3.io.image_sets import find_images
 
     if (arguments.gpu_num or 0) < 0:
         raise Yolo3Error("--gpu-num cannot be negative")
@@ -84,9 +84,9 @@ def _images(arguments: Namespace) -> "Run":
 
 
 def _video(arguments: Namespace) -> "Run":
-    from yolo3.inference.video import detect_video
-    from yolo3.inference.video_source import VideoSource
-    from yolo3.report.window import frame_window
+    from yolo3.apps.window import frame_window
+    from yolo3.inference.runs.video import detect_video
+    from yolo3.io.video import VideoSource
 
     source = VideoSource(arguments.video)
     processor = _processor(arguments, many_images=not source.is_live)

@@ -17,9 +17,9 @@ from yolo3.cli.printing import (
 from yolo3.errors import counted, listed
 
 if TYPE_CHECKING:
-    from yolo3.metrics.curves import Counts
-    from yolo3.metrics.evaluation import Evaluation
-    from yolo3.metrics.explain import Verdict
+    from yolo3.evaluation.curves import Counts
+    from yolo3.evaluation.diagnostics.explain import Verdict
+    from yolo3.evaluation.result import Evaluation
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.metrics.scoring import evaluate
+    from yolo3.evaluation.scoring import evaluate
 
     check_json_destination(arguments.json)
     counted_at = {"score": arguments.score, "thresholds": arguments.thresholds}
@@ -54,7 +54,7 @@ def run(arguments: Namespace) -> None:
         _print_details(result, with_proposals)
     print(f"mAP = {percent(result.map, 2)}% ({result.measure})", flush=True)
     if arguments.explain:
-        from yolo3.metrics.explain import explain
+        from yolo3.evaluation.diagnostics.explain import explain
 
         verdicts = explain(result.matches)
         _print_verdicts(verdicts)
@@ -64,8 +64,8 @@ def run(arguments: Namespace) -> None:
     if arguments.json:
         write_json(arguments.json, content)
     if not arguments.no_report:
-        from yolo3.metrics.similar_classes import read_groups
-        from yolo3.report.writing import write_report
+        from yolo3.evaluation.diagnostics.similar_classes import read_groups
+        from yolo3.visualize.report.writing import write_report
 
         similar = read_groups(arguments.similar, arguments.encoding) if arguments.similar else None
         parts = {"plots": not arguments.no_plot, "pictures": not arguments.no_animation}
@@ -75,7 +75,7 @@ def run(arguments: Namespace) -> None:
 
 
 def _print_details(result: "Evaluation", with_proposals: bool) -> None:
-    from yolo3.metrics.coco_summary import FIGURE_NAMES
+    from yolo3.evaluation.coco_summary import FIGURE_NAMES
 
     if result.run:
         print(f"Model: {result.run.detector}")

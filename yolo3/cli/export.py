@@ -12,7 +12,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.network.export import export
+    from yolo3.models.export import export
 
     network = network_from(arguments, arguments.model)
     print(f"Exported {network.name} to {listed(export(network, arguments.output, arguments.decode))}")

@@ -47,7 +47,7 @@ def _read(arguments: Namespace, source: Path, split: Path | None) -> "Labels":
 def _convert(arguments: Namespace) -> int:
     from yolo3.datasets.conversion import convert_labels
     from yolo3.datasets.reading import with_every_number
-    from yolo3.names import read_class_names
+    from yolo3.io.class_lists import read_class_names
 
     labels = _read(arguments, arguments.source, arguments.split)
     order = read_class_names(arguments.classes, arguments.encoding) if arguments.classes else None

@@ -8,8 +8,8 @@ from yolo3.errors import Yolo3Error
 
 if TYPE_CHECKING:
     from yolo3.datasets.ground_truth import Labels
-    from yolo3.inference.yolo import YOLO
-    from yolo3.network.description import Network
+    from yolo3.inference.detector import YOLO
+    from yolo3.models.network import Network
 
 LABEL_FORMATS = ("voc", "coco", "yolo", "txt", "keras")
 _DEFAULT_MODEL = "model_data/yolo.keras or yolo.h5 if there is one, else yolov3, else starter"
@@ -68,14 +68,14 @@ def add_model(parser: ArgumentParser) -> Any:
 
 
 def network_from(arguments: Namespace, model: Path | str | None) -> "Network":
-    from yolo3.network.loading import load_network
+    from yolo3.models.loading import load_network
 
     overrides = {name: getattr(arguments, name) for name in ("cfg", "classes", "anchors", "size", "resize", "encoding")}
     return load_network(model, **overrides)
 
 
 def yolo_from(arguments: Namespace, **more: Any) -> "YOLO":
-    from yolo3.inference.yolo import YOLO
+    from yolo3.inference.detector import YOLO
 
     settings = {name: getattr(arguments, name) for name in ("score", "iou", "engine", "precision")}
     return YOLO(network_from(arguments, arguments.model), **settings, **more)

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
-from yolo3.files import refuse_to_overwrite, write_atomically
+from yolo3.io.files import refuse_to_overwrite, write_atomically
 
 if TYPE_CHECKING:
-    from yolo3.metrics.curves import Counts
+    from yolo3.evaluation.curves import Counts
 
 COUNT_TITLES = ("TP", "FP", "FN", "Precision", "Recall", "F1")
 

@@ -18,7 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.network.export import check_destination, export
+    from yolo3.models.export import check_destination, export
     from yolo3.training.probing import LabelledImages, variants
 
     if arguments.output:

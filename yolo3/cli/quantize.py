@@ -24,9 +24,9 @@ def run(arguments: Namespace) -> None:
     from yolo3.datasets.ground_truth import read_labels
     from yolo3.datasets.places import labels_near
     from yolo3.datasets.reading import ReadOptions
-    from yolo3.image_sets import find_images
     from yolo3.inference.quantization import quantize
-    from yolo3.network.loading import load_network
+    from yolo3.io.image_sets import find_images
+    from yolo3.models.loading import load_network
     from yolo3.training.probing import LabelledImages
 
     if arguments.samples < 1:

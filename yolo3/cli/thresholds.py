@@ -8,8 +8,8 @@ from yolo3.cli.printing import COUNT_TITLES, count_cells, print_table, printable
 from yolo3.errors import counted, listed
 
 if TYPE_CHECKING:
-    from yolo3.metrics.evaluation import Evaluation
-    from yolo3.metrics.thresholds import Goal, Picked
+    from yolo3.evaluation.result import Evaluation
+    from yolo3.evaluation.thresholds import Goal, Picked
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def _goal(arguments: Namespace) -> "Goal":
-    from yolo3.metrics.thresholds import PRESETS, Goal
+    from yolo3.evaluation.thresholds import PRESETS, Goal
 
     for kind in ("f-beta", "precision", "recall", "false-alarms"):
         if (value := getattr(arguments, kind.replace("-", "_"))) is not None:
@@ -46,8 +46,8 @@ def _goal(arguments: Namespace) -> "Goal":
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.metrics.scoring import evaluate
-    from yolo3.metrics.thresholds import pick_thresholds
+    from yolo3.evaluation.scoring import evaluate
+    from yolo3.evaluation.thresholds import pick_thresholds
 
     goal = _goal(arguments)
     result = evaluate(arguments.ground_truth, arguments.detections, **scoring_keywords(arguments))

@@ -33,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(arguments: Namespace) -> None:
     from yolo3.datasets.reading import ReadOptions
-    from yolo3.output_folder import exclusive
+    from yolo3.io.output_folder import exclusive
     from yolo3.training.data import load_examples
     from yolo3.training.output import BEST, check_output
     from yolo3.training.plan import Plan

@@ -10,13 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.boxes import Doubles, Grouped, overlapping_pairs, to_voc_pixels
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import in_pixels, locate_images
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted
-from yolo3.images import read_size
-from yolo3.names import loose_name
+from yolo3.io.images import read_size
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import Doubles, Grouped, overlapping_pairs, to_voc_pixels
+from yolo3.structures.class_names import loose_name
 
 _DUPLICATE_IOU = 0.95
 _SIMILAR_SPELLING = 0.85

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.datasets import box_txt, coco, keras_lines, voc, yolo_txt
 from yolo3.datasets.checks import check_labels
+from yolo3.datasets.formats import box_txt, coco, keras_lines, voc, yolo_txt
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import labels_in_pixels, locate_images, with_image_sizes
 from yolo3.datasets.reading import in_class_order, with_every_number
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.names import read_class_names, txt_name
-from yolo3.output_folder import OutputFolder
+from yolo3.io.class_lists import read_class_names
+from yolo3.io.output_folder import OutputFolder
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.class_names import txt_name
 
 _SINGLE_FILES = {"coco": "instances.json", "keras": "annotations.txt"}
 _SIZE_FAULTS = ("wrong size", "EXIF rotation", "box outside the image")

@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.datasets import box_txt, coco, comp4, voc, yolo_txt
+from yolo3.datasets.formats import box_txt, coco, comp4, voc, yolo_txt
 from yolo3.datasets.image_names import pair_images
-from yolo3.detections import BoxTable, Detections
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.names import pair_classes
-from yolo3.output_folder import OutputFolder
-from yolo3.runs import DETECTIONS_FOLDER
+from yolo3.io.output_folder import OutputFolder
+from yolo3.io.runs import DETECTIONS_FOLDER
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.class_names import pair_classes
+from yolo3.structures.detections import Detections
 
 _COCO_RESULTS = f"{DETECTIONS_FOLDER}/results.json"
 _CLASS_LIST = "classes.txt"

@@ -6,16 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.darknet_data import data_entry, follow, is_data_file
-from yolo3.datasets import coco, keras_lines, voc
+from yolo3.datasets.formats import coco, keras_lines, voc
 from yolo3.datasets.image_names import pair_images
 from yolo3.datasets.places import descend, image_folder_of, label_places
 from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, name_classes, read_txt_files
 from yolo3.datasets.splits import find_split, images_in_split
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.files import has_file, numbered_lines, read_text, walk, without_suffix
-from yolo3.image_sets import IMAGE_SUFFIXES, find_images, images_under, result_names, strip_image_suffix
+from yolo3.io.darknet_data import data_entry, follow, is_data_file
+from yolo3.io.files import has_file, numbered_lines, read_text, walk, without_suffix
+from yolo3.io.image_sets import IMAGE_SUFFIXES, find_images, images_under, result_names, strip_image_suffix
+from yolo3.structures.box_table import BoxTable
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from unicodedata import normalize
 
 import numpy as np
 
-from yolo3.boxes import Doubles
-from yolo3.datasets.coco import image_number
-from yolo3.detections import BoxTable
+from yolo3.datasets.formats.coco import image_number
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.image_sets import images_under, result_names, strip_image_suffix
-from yolo3.names import pair_names
+from yolo3.io.image_sets import images_under, result_names, strip_image_suffix
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import Doubles
+from yolo3.structures.class_names import pair_names
 
 _ROLE_FOLDERS = {"images", "jpegimages", "labels", "annotations"}
 
@@ -74,7 +74,7 @@ def with_image_sizes(labels: BoxTable, folder: Path | None, why: str, needed: Se
     sizes = np.zeros((len(labels.images), 2)) if labels.image_sizes is None else labels.image_sizes.copy()
     unknown = np.flatnonzero(sizes.min(axis=1) <= 0)
     if len(unknown):
-        from yolo3.images import read_size
+        from yolo3.io.images import read_size
 
         paths = locate_images(labels, folder)
         for image in unknown:

@@ -6,15 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.datasets import coco
+from yolo3.datasets.formats import coco
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import in_pixels, labels_in_pixels, pair_images, with_image_sizes
 from yolo3.datasets.reading import is_numbered
 from yolo3.datasets.results import Results
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.image_sets import result_names
-from yolo3.names import pair_classes, standard_classes
+from yolo3.io.class_lists import standard_classes
+from yolo3.io.image_sets import result_names
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.class_names import pair_classes
 
 _FILE_FOR_EACH_IMAGE = ("txt", "yolo")
 

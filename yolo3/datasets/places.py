@@ -3,8 +3,8 @@
 from pathlib import Path
 
 from yolo3.errors import Yolo3Error, listed
-from yolo3.files import walk, without_suffix
-from yolo3.image_sets import IMAGE_SUFFIXES, images_under, result_names
+from yolo3.io.files import walk, without_suffix
+from yolo3.io.image_sets import IMAGE_SUFFIXES, images_under, result_names
 
 _LABEL_FOLDERS = ("annotations", "labels", "ground-truth")
 _IMAGE_FOLDERS = ("jpegimages", "images", "images-optional")

@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.datasets import box_txt, yolo_txt
-from yolo3.datasets.box_txt import BoxFormat
-from yolo3.datasets.text_rows import read_rows
-from yolo3.detections import BoxTable
+from yolo3.datasets.formats import box_txt, yolo_txt
+from yolo3.datasets.formats.box_txt import BoxFormat
+from yolo3.datasets.formats.text_rows import read_rows
 from yolo3.errors import Yolo3Error, listed
-from yolo3.files import without_suffix
-from yolo3.names import pair_classes, read_class_names
+from yolo3.io.class_lists import read_class_names
+from yolo3.io.files import without_suffix
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.class_names import pair_classes
 
 _CLASS_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "data.yaml", "dataset.yaml")
 _MAX_CLASSES = 100_000

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.datasets import coco, comp4
 from yolo3.datasets.detection_writers import DetectionWriter, Target
+from yolo3.datasets.formats import coco, comp4
 from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, read_txt_files
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.files import has_file, walk
-from yolo3.image_sets import result_names
-from yolo3.names import read_class_names, txt_name
-from yolo3.runs import DETECTIONS_FOLDER, RUN_FILE, Run, read_run
+from yolo3.io.class_lists import read_class_names
+from yolo3.io.files import has_file, walk
+from yolo3.io.image_sets import result_names
+from yolo3.io.runs import DETECTIONS_FOLDER, RUN_FILE, Run, read_run
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.class_names import txt_name
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.boxes import Indices
 from yolo3.datasets.image_names import pair_images
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error
-from yolo3.files import numbered_lines, read_text
+from yolo3.io.files import numbered_lines, read_text
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import Indices
 
 _FLAG = re.compile(r"\s+(-1|0|1)$")  # VOC's lists for one class have one after each name
 

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from yolo3.boxes import Doubles, Indices, centred_to_corners
-from yolo3.detections import SCORE_DECIMALS, Detections
-from yolo3.network.description import Floats, Network
-from yolo3.network.layers import Yolo
+from yolo3.models.layers import Yolo
+from yolo3.models.network import Floats, Network
+from yolo3.structures.boxes import Doubles, Indices, centred_to_corners
+from yolo3.structures.detections import SCORE_DECIMALS, Detections
 
 _MAX_LOG_SIZE = 30  # keeps areas finite
 _ROUNDING = 10.0**-SCORE_DECIMALS  # rounding lifts a score by less than this

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolo3.boxes import Doubles
-from yolo3.images import Picture, Pixels
-from yolo3.network.description import Network
+from yolo3.io.images import Picture, Pixels
+from yolo3.models.network import Network
+from yolo3.structures.boxes import Doubles
 
 GREY = 128
 

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from yolo3.detections import BoxTable
-from yolo3.inference.yolo import YOLO
-from yolo3.network.description import Network
+from yolo3.inference.detector import YOLO
+from yolo3.models.network import Network
+from yolo3.structures.box_table import BoxTable
 
 _MIN_SCORE = 0.005
 

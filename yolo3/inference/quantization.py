@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 
 from yolo3.errors import Yolo3Error
-from yolo3.images import Pixels, load_picture
+from yolo3.inference.engines.openvino_engine import import_openvino
 from yolo3.inference.letterbox import prepare
-from yolo3.inference.openvino_engine import import_openvino
-from yolo3.network.description import Floats, Network
-from yolo3.network.onnx_file import check_destination, save_onnx
+from yolo3.io.images import Pixels, load_picture
+from yolo3.models.network import Floats, Network
+from yolo3.models.onnx.onnx_file import check_destination, save_onnx
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def quantize(network: Network, images: Sequence[Path], output: Path) -> int:
     except ImportError as error:
         raise Yolo3Error("quantize needs NNCF; in the project's folder, run: pip install '.[int8]'") from error
 
-    from yolo3.network.onnx_graph import build_onnx
+    from yolo3.models.onnx.graph import build_onnx
 
     canvases = []
     for path in images:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from yolo3.boxes import Doubles, Flags
+from yolo3.structures.boxes import Doubles, Flags
 
 Window = tuple[int, int, int, int]  # left, top, right, bottom
 

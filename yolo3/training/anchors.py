@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.boxes import Doubles
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.letterbox import place
-from yolo3.network.description import Network
+from yolo3.models.network import Network
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import Doubles
 
 Anchors = tuple[tuple[float, float], ...]
 

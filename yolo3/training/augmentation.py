@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolo3.boxes import Doubles, Indices, box_areas
-from yolo3.images import Pixels
 from yolo3.inference.letterbox import GREY, shrink
+from yolo3.io.images import Pixels
+from yolo3.structures.boxes import Doubles, Indices, box_areas
 from yolo3.training.targets import Kind
 
 _SCALE, _ASPECT = 1.35, 1.15  # up or down by at most these factors

@@ -7,9 +7,9 @@ from itertools import count
 
 import numpy as np
 
-from yolo3.images import read_picture
 from yolo3.inference.letterbox import place, shrink, to_grey
-from yolo3.network.description import Floats, Network
+from yolo3.io.images import read_picture
+from yolo3.models.network import Floats, Network
 from yolo3.parallel import ordered_map
 from yolo3.training.augmentation import Sample, augment
 from yolo3.training.data import Examples

@@ -10,7 +10,7 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
-from yolo3.files import atomic_path
+from yolo3.io.files import atomic_path
 
 CHECKPOINT_VERSION = 1
 

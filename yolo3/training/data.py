@@ -7,15 +7,15 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.boxes import Indices
-from yolo3.darknet_data import data_entry, follow, is_data_file
 from yolo3.datasets.checks import check_labels
 from yolo3.datasets.ground_truth import Labels, holds_labels, read_labels
 from yolo3.datasets.image_names import labels_in_pixels, require_images, with_image_sizes
 from yolo3.datasets.reading import ReadOptions, in_class_order, with_every_number
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.names import read_class_names
+from yolo3.io.class_lists import read_class_names
+from yolo3.io.darknet_data import data_entry, follow, is_data_file
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import Indices
 
 log = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, TypeVar
 
-from yolo3.network.backends import has_gpu
-from yolo3.network.keras_import import backend_name, keras
+from yolo3.models.keras.backends import has_gpu
+from yolo3.models.keras.keras_import import backend_name, keras
 
 T = TypeVar("T")
 

@@ -14,12 +14,12 @@ import msgspec
 import numpy as np
 
 from yolo3.errors import Yolo3Error, counted
+from yolo3.evaluation.curves import mean_average_precision
+from yolo3.evaluation.matching import match
 from yolo3.inference.measuring import detect_for_scoring
-from yolo3.metrics.curves import mean_average_precision
-from yolo3.metrics.matching import match
-from yolo3.network.backends import mixed_precision
-from yolo3.network.description import Network
-from yolo3.network.keras_import import keras
+from yolo3.models.keras.backends import mixed_precision
+from yolo3.models.keras.keras_import import keras
+from yolo3.models.network import Network
 from yolo3.training.batches import Batches
 from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint
 from yolo3.training.data import Examples

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from math import pi
 from typing import Literal
 
-from yolo3.network.keras_import import keras
-from yolo3.network.keras_model import Tensor
+from yolo3.models.keras.builder import Tensor
+from yolo3.models.keras.keras_import import keras
 from yolo3.training.targets import CLASS, KIND, SLOT, Kind, Slots
 
 BoxLoss = Literal["ciou", "paper"]

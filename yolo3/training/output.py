@@ -6,9 +6,9 @@ from pathlib import Path
 import msgspec
 
 from yolo3.errors import Yolo3Error
-from yolo3.files import write_atomically
-from yolo3.network.description import Network
-from yolo3.network.keras_file import save_keras
+from yolo3.io.files import write_atomically
+from yolo3.models.keras.keras_file import save_keras
+from yolo3.models.network import Network
 from yolo3.training.checkpoint import Epoch
 
 BEST, LAST, CHECKPOINT, HISTORY, CURVES = "best.keras", "last.keras", "checkpoint.npz", "history.csv", "curves.png"
@@ -27,7 +27,7 @@ def check_output(output: Path, resume: bool) -> None:
 
 def publish(network: Network, history: Sequence[Epoch], output: Path) -> bool:
     """Write the models, the history and its curves. Returns whether the latest epoch is the best."""
-    from yolo3.training.pictures import training_curves
+    from yolo3.training.plots import training_curves
 
     save_keras(network, output / LAST)
     if best := history[-1].map >= max(epoch.map for epoch in history):

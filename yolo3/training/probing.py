@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from yolo3.datasets.ground_truth import Labels
 from yolo3.datasets.image_names import labels_in_pixels, require_images
+from yolo3.evaluation.result import Evaluation
+from yolo3.evaluation.scoring import evaluate
 from yolo3.inference.measuring import detect_for_scoring
-from yolo3.metrics.evaluation import Evaluation
-from yolo3.metrics.scoring import evaluate
-from yolo3.network.description import Network
+from yolo3.models.network import Network
 
 _TINY_MASKS: tuple[list[tuple[int, ...]], ...] = ([(3, 4, 5), (0, 1, 2)], [(3, 4, 5), (1, 2, 3)])
 

@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from yolo3.detections import BoxTable
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.files import PathLike
-from yolo3.names import pair_classes
-from yolo3.network.architectures import ARCHITECTURES
-from yolo3.network.cfg import format_anchors, read_cfg
-from yolo3.network.darknet_weights import open_backbone
-from yolo3.network.description import BatchNorm, ConvWeights, Network
-from yolo3.network.keras_file import KERAS_SUFFIXES
-from yolo3.network.layers import Convolutional, Layer, Yolo
-from yolo3.network.loading import load_network, with_overrides
+from yolo3.io.files import PathLike
+from yolo3.models.architectures import ARCHITECTURES
+from yolo3.models.darknet.cfg import format_anchors, read_cfg
+from yolo3.models.darknet.weights import open_backbone
+from yolo3.models.keras.keras_file import KERAS_SUFFIXES
+from yolo3.models.layers import Convolutional, Layer, Yolo
+from yolo3.models.loading import load_network, with_overrides
+from yolo3.models.network import BatchNorm, ConvWeights, Network
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.class_names import pair_classes
 from yolo3.training.anchors import Anchors, anchor_quality, fit_anchors, shape_iou, sizes_at_input, with_plain_masks
 
 log = logging.getLogger(__name__)

@@ -4,8 +4,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from yolo3.boxes import Doubles, Indices
-from yolo3.network.description import Floats, Network
+from yolo3.models.network import Floats, Network
+from yolo3.structures.boxes import Doubles, Indices
 from yolo3.training.anchors import head_anchors, shape_iou
 
 # A row of targets: left, top, right, bottom, then these.

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from yolo3.network.description import BatchNorm, ConvWeights, Floats, Network
-from yolo3.network.keras_import import keras
-from yolo3.network.keras_model import Tensor, build_model
-from yolo3.network.layers import Convolutional, Yolo
+from yolo3.models.keras.builder import Tensor, build_model
+from yolo3.models.keras.keras_import import keras
+from yolo3.models.layers import Convolutional, Yolo
+from yolo3.models.network import BatchNorm, ConvWeights, Floats, Network
 
 ops = keras.ops
 

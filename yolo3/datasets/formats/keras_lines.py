@@ -1,0 +1,59 @@
+"""keras-yolo3's annotation file: `path left,top,right,bottom,class ...`, one image a line, in VOC's pixels."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+
+from yolo3.errors import Yolo3Error
+from yolo3.io.darknet_data import locate_listed
+from yolo3.io.files import numbered_lines
+from yolo3.io.image_sets import IMAGE_SUFFIXES, below_common_folder, result_names
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import from_voc_pixels, to_voc_pixels
+
+_NUMBER = r"-?\d{1,15}(?:\.\d*)?(?:e-\d+|e\+?0?\d)?"
+_BOX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER},\d{{1,15}}(?:\.0*)?")
+
+
+def looks_like(text: str) -> bool:
+    return bool(re.search(rf"\s{_NUMBER},{_NUMBER},", text))
+
+
+def read(path: Path, text: str) -> tuple[BoxTable, Path]:
+    """The labels, and the folder that holds their images."""
+    positions: dict[str, int] = {}
+    image_ids: list[int] = []
+    rows: list[list[str]] = []
+    for number, line in numbered_lines(text):
+        fields = line.split()
+        boxes = []
+        while len(fields) > 1 and _BOX.fullmatch(fields[-1]):  # from the right, so that a path may hold spaces
+            boxes.append(fields.pop().split(","))
+        name = line.rsplit(None, len(boxes))[0]
+        if not name.strip('"').lower().endswith(IMAGE_SUFFIXES):
+            raise Yolo3Error(
+                f"{path}:{number}: found {fields[-1][:60]!r}, but a line is: image.jpg left,top,right,bottom,class ..."
+            )
+        image = positions.setdefault(locate_listed(name, path), len(positions))
+        image_ids += [image] * len(boxes)
+        rows += reversed(boxes)
+    values = np.array(rows, np.float64).reshape(-1, 5)
+    numbers, class_ids = np.unique(values[:, 4], return_inverse=True)
+    images = below_common_folder(list(positions))
+    names = result_names(images.files)
+    classes = [f"{number:.0f}" for number in numbers]
+    boxes_in_pixels = from_voc_pixels(values[:, :4])
+    table = BoxTable(
+        names, classes, np.array(image_ids), class_ids, boxes_in_pixels, format="keras", image_files=images.files
+    )
+    return table, images.folder
+
+
+def write(table: BoxTable, image_paths: list[str]) -> str:
+    """Corners are rounded, because keras-yolo3 reads whole numbers only."""
+    values = np.column_stack([to_voc_pixels(table.boxes).round(), table.class_ids]).astype(int)
+    return "".join(
+        " ".join([path, *(",".join(map(str, box)) for box in values[rows].tolist())]) + "\n"
+        for path, rows in zip(image_paths, table.rows_by_image(), strict=True)
+    )

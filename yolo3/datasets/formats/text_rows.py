@@ -1,0 +1,131 @@
+"""Lines of a label followed by numbers, which four of the formats are made of."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from yolo3.errors import Yolo3Error, counted
+from yolo3.io.files import numbered_lines, read_text
+from yolo3.structures.boxes import LARGEST_NUMBER, Doubles, Flags, Indices
+
+_LINES_AT_ONCE = 20_000
+_HEADER = re.compile(
+    r"(?i)(class|label|name|image)\w*\s+((conf|score)\w*\s+)?(left|x_?min|x1|cx)\s+(top|y_?min|y1|cy)(\s+[a-z]\w*){2,3}"
+)
+_NUMBER_AT_END = re.compile(r"\s-?[0-9]+(\.[0-9]*)?$")
+_STRAY_NUMBER = re.compile(r"\s(0?\.\d+|1\.0+|\d(\.\d+)?[eE]-\d+)$|^[\d.]+\s[\d.\s]+$")
+
+
+class Rows(NamedTuple):
+    file_ids: Indices
+    labels: list[str]
+    label_ids: Indices
+    numbers: Doubles
+    difficult: Flags
+
+
+class _Batch(NamedTuple):
+    lengths: list[int]  # rows in each file
+    labels: list[str]
+    values: Doubles  # the label's position, the numbers, the difficult flag
+
+
+def read_rows(folder: Path, files: Sequence[str], layout: str, encoding: str) -> Rows:
+    """`layout` names the fields, such as 'class left top right bottom [difficult]'. Labels may hold spaces."""
+    width = len(layout.removesuffix(" [difficult]").split())
+    positions: dict[str, int] = defaultdict(count().__next__)
+    lengths: list[int] = []
+    parts = [np.empty((0, width + 1))]
+    for texts in _in_batches(folder, files, encoding):
+        batch = _parse_at_once(texts, width) or _parse_by_line(texts, width, layout)
+        batch.values[:, 0] = np.array([positions[label] for label in batch.labels])[batch.values[:, 0].astype(int)]
+        lengths += batch.lengths
+        parts.append(batch.values)
+    values = np.concatenate(parts)
+    labels, label_ids = sort_labels(list(positions), values[:, 0].astype(np.int64))
+    return Rows(np.repeat(np.arange(len(files)), lengths), labels, label_ids, values[:, 1:-1], values[:, -1] > 0)
+
+
+def sort_labels(labels: list[str], ids: Indices) -> tuple[list[str], Indices]:
+    """The labels in order, numbers by their value, and `ids` renumbered to match."""
+    order = sorted(range(len(labels)), key=lambda i: (len(labels[i]) if labels[i].isdecimal() else np.inf, labels[i]))
+    return [labels[i] for i in order], np.argsort(order)[ids]
+
+
+def format_number(value: float) -> str:
+    """Without an exponent or trailing zeros, and without the noise that arithmetic leaves in the last digits."""
+    return f"{value + 0:.8f}".rstrip("0").rstrip(".")
+
+
+def _in_batches(folder: Path, files: Iterable[str], encoding: str) -> Iterator[dict[str, str]]:
+    texts: dict[str, str] = {}
+    lines = 0
+    for file in files:
+        path = f"{folder}/{file}"
+        texts[path] = read_text(path, encoding)
+        lines += texts[path].count("\n") + 1
+        if lines > _LINES_AT_ONCE:
+            yield texts
+            texts, lines = {}, 0
+    yield texts
+
+
+def _parse_at_once(texts: dict[str, str], width: int) -> _Batch | None:
+    """NumPy's parser, for files in which every line has just the expected fields."""
+    lines_by_file = [text.strip().splitlines() for text in texts.values()]
+    lines = [line for file in lines_by_file for line in file]
+    positions: dict[str, int] = defaultdict(count().__next__)
+    values = np.empty((0, width))
+    try:
+        if lines:
+            values = np.loadtxt(lines, comments=None, converters={0: positions.__getitem__}, ndmin=2)
+    except ValueError:
+        return None
+    if values.shape != (len(lines), width) or not (np.abs(values) <= LARGEST_NUMBER).all() or "#" in positions:
+        return None
+    return _Batch([len(file) for file in lines_by_file], list(positions), np.pad(values, ((0, 0), (0, 1))))
+
+
+def _is_shifted(values: list[float], last_word: str) -> bool:
+    """Whether the corners make no box, but would if the label's last word were the first number."""
+    return not _makes_a_box(values[-4:]) and _makes_a_box([float(last_word), *values][-5:-1])
+
+
+def _makes_a_box(corners: list[float]) -> bool:
+    return corners[0] <= corners[2] and corners[1] <= corners[3]
+
+
+def _parse_by_line(texts: dict[str, str], width: int, layout: str) -> _Batch:
+    positions: dict[str, int] = {}
+    lengths, rows = [], []
+    for path, text in texts.items():
+        lines = numbered_lines(text)
+        if lines and _HEADER.fullmatch(lines[0][1]):
+            del lines[0]
+        lengths.append(len(lines))
+        for number, line in lines:
+            difficult = layout.endswith("]") and line[-9:].lower() == "difficult"
+            label, *fields = (line[:-9] if difficult else line).rsplit(None, width - 1) or [""]
+            try:
+                values = [float(field) for field in fields]
+            except ValueError:
+                values = []
+            label = " ".join(label.split())
+            valid = label in positions or not _STRAY_NUMBER.search(label)
+            if len(values) != width - 1 or not valid or not sum(map(abs, values)) <= LARGEST_NUMBER:
+                found = counted(len(line.split()), "field")
+                raise Yolo3Error(f"{path}:{number}: found {line[:80]!r} ({found}), but a line is: {layout}")
+            if (
+                _NUMBER_AT_END.search(label)
+                and not layout.startswith("image")
+                and "right" in layout
+                and _is_shifted(values, label.split()[-1])
+            ):
+                raise Yolo3Error(f"{path}:{number}: found {line[:80]!r}, with a number too many; a line is: {layout}")
+            rows.append((positions.setdefault(label, len(positions)), *values, difficult))
+    return _Batch(lengths, list(positions), np.array(rows, np.float64).reshape(-1, width + 1))

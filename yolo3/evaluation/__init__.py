@@ -1,0 +1,1 @@
+"""From detections and labels to figures."""

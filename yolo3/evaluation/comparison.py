@@ -1,0 +1,107 @@
+"""Is one set of detections better than another? A paired bootstrap over the images."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yolo3.errors import Yolo3Error
+from yolo3.evaluation.curves import SAMPLED_RECALLS
+from yolo3.evaluation.matching import AREA_SHIFTS, COCO_IOUS, WORKING_BIT, MatchTable
+from yolo3.evaluation.result import Evaluation
+from yolo3.structures.boxes import Doubles
+
+_MIN_OBJECTS = 5  # the resamples of fewer all look alike
+_VALUES_AT_ONCE = 1 << 22
+
+
+class Difference(NamedTuple):
+    a: float
+    b: float
+    low: float  # of the 95% interval of b - a
+    high: float
+    objects: int
+
+    @property
+    def verdict(self) -> str:
+        if self.objects < _MIN_OBJECTS:
+            return "too few objects"
+        return "B is better" if self.low > 0 else "A is better" if self.high < 0 else "within noise"
+
+    def as_dict(self) -> dict[str, Any]:
+        return self._asdict() | {"difference": self.b - self.a, "verdict": self.verdict}
+
+
+class Comparison(NamedTuple):
+    map: Difference
+    classes: dict[str, Difference]
+
+
+def compare(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) -> Comparison:
+    if list(a.matches.truth.images) != list(b.matches.truth.images) or list(a.classes) != list(b.classes):
+        raise Yolo3Error(
+            f"the two sides cover different images ({a.image_count} and {b.image_count}); give --split for both"
+        )
+    if a.measure != b.measure:
+        raise Yolo3Error(f"the two sides were scored differently: {a.measure} and {b.measure}")
+    if resamples < 100 or seed < 0:
+        raise Yolo3Error("an interval needs at least 100 resamples, and a seed of 0 or more")
+    if a.image_count < 2:
+        raise Yolo3Error("one image cannot tell a difference from noise; compare on more")
+    random, count = np.random.default_rng(seed), a.image_count
+    weights = np.empty((count, resamples), np.uint8)
+    for resample in range(resamples):
+        weights[:, resample] = np.bincount(random.integers(count, size=count), minlength=count)
+    changes = np.array([resampled_ap(b.matches, i, weights) - resampled_ap(a.matches, i, weights) for i in a.curves])
+
+    def difference(ap_a: float, ap_b: float, draws: Doubles, objects: int) -> Difference:
+        low, high = np.quantile(draws[~np.isnan(draws)], [0.025, 0.975]).tolist()
+        return Difference(ap_a, ap_b, low, high, objects)
+
+    by_class = zip(a.classes, changes, strict=True)
+    classes = {
+        name: difference(a.classes[name].ap, b.classes[name].ap, draws, a.classes[name].objects)
+        for name, draws in by_class
+    }
+    overall = np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)
+    return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes)
+
+
+def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -> Doubles:
+    """The class's AP in each resample, or NaN where that has none of its objects.
+
+    `weights` is (images, resamples): how often each image was drawn. No detection is matched again.
+    """
+    ranks = table.ranks_of(class_id)
+    own = slice(*np.searchsorted(table.contenders, [ranks.start, ranks.stop]))
+    places, true_bits, matched_bits = table.contenders[own] - ranks.start, table.true_bits[own], table.matched_bits[own]
+    object_images = table.truth.image_ids[table.counted & (table.truth.class_ids == class_id)]
+    objects = weights[object_images].sum(axis=0, dtype=np.float64)
+    total = np.zeros(len(objects))
+    is_coco = table.protocol == "coco"
+    bits = [1 << AREA_SHIFTS[0] + threshold for threshold in range(len(COCO_IOUS))] if is_coco else [WORKING_BIT]
+    if len(places):
+        images = table.detections.image_ids[table.order[ranks][: places[-1] + 1]]
+        counted = table.within_area(0)[ranks][: len(images)] if is_coco else np.ones(len(images), bool)
+        step = max(1, _VALUES_AT_ONCE // len(images))
+        for some in (slice(start, start + step) for start in range(0, len(objects), step)):
+            drawn = weights[:, some][images]
+            drawn *= counted[:, None]
+            so_far = np.add.reduceat(drawn, np.r_[0, places[:-1] + 1], dtype=np.int32).cumsum(axis=0, dtype=np.int32)
+            for bit in bits:
+                hit, excused = np.flatnonzero(true_bits & bit), np.flatnonzero(matched_bits & ~true_bits & bit)
+                excused_so_far = np.cumsum(np.pad(drawn[places[excused]], ((1, 0), (0, 0))), axis=0, dtype=np.int32)
+                seen = so_far[hit] - excused_so_far[np.searchsorted(excused, hit)]
+                total[some] += _area(drawn[places[hit]], seen, np.maximum(objects[some], 1), table.protocol)
+    return np.where(objects > 0, total / len(bits), np.nan)
+
+
+def _area(hits: NDArray[np.uint8], seen: NDArray[np.int32], objects: Doubles, protocol: str) -> Doubles:
+    """AP from each hit's weight, and the weight of all the detections up to it."""
+    found = hits.cumsum(axis=0, dtype=np.int32)
+    envelope = np.maximum.accumulate((found / np.maximum(seen, 1))[::-1], axis=0)[::-1]
+    if protocol == "voc":
+        return (envelope * hits).sum(axis=0) / objects
+    levels = SAMPLED_RECALLS[protocol]
+    covered = np.diff(np.searchsorted(levels, found / objects, side="right"), axis=0, prepend=0)
+    return (envelope * covered).sum(axis=0) / len(levels)

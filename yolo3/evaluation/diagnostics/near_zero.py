@@ -1,0 +1,140 @@
+"""When mAP is near zero, tries the usual slips and names the one that would restore it."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from yolo3.datasets.formats.coco import CATEGORY_IDS
+from yolo3.datasets.ground_truth import Labels
+from yolo3.datasets.image_names import with_image_sizes
+from yolo3.datasets.pairing import pair
+from yolo3.datasets.reading import is_numbered
+from yolo3.datasets.results import Results
+from yolo3.errors import Yolo3Error
+from yolo3.evaluation.curves import mean_average_precision
+from yolo3.evaluation.matching import match
+from yolo3.evaluation.result import Evaluation
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import (
+    Doubles,
+    centred_to_corners,
+    corners_to_centred,
+    corners_to_xywh,
+    from_voc_pixels,
+    to_voc_pixels,
+    xywh_to_corners,
+)
+
+_SUSPICIOUS_MAP = 0.15  # with 80 against 91 ids the first eleven classes still agree
+_MIN_GAIN = 0.05
+_TRIAL_DETECTIONS = 30_000
+
+_INDEX_OF_ID = {id_: index for index, id_ in enumerate(CATEGORY_IDS)}
+_ID_OF_INDEX = dict(enumerate(CATEGORY_IDS))
+_ID_SLIPS: dict[str, Callable[[int], int | None]] = {
+    "the class ids are off by one: too low": lambda id_: id_ + 1,
+    "the class ids are off by one: too high": lambda id_: id_ - 1 if id_ else None,
+    "the class ids count COCO's 80 classes from 0, but the labels use its 91 ids": _ID_OF_INDEX.get,
+    "the class ids count COCO's 80 classes from 1, but the labels use its 91 ids": lambda id_: _ID_OF_INDEX.get(
+        id_ - 1
+    ),
+    "the class ids are COCO's 91, but the labels count its 80 classes from 0": _INDEX_OF_ID.get,
+    "the class ids are COCO's 91, but the labels count its 80 classes from 1": lambda id_: (
+        _INDEX_OF_ID.get(id_, -1) + 1
+    ),
+}
+
+
+def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> list[str]:
+    table = result.matches
+    if not len(table.detections) or result.map >= _SUSPICIOUS_MAP or result.map_at_iou >= _SUSPICIOUS_MAP:
+        return []
+    sample = max(1, len(table.truth.images) * _TRIAL_DETECTIONS // len(table.detections))
+
+    def trial(truth: BoxTable, found: BoxTable) -> float:
+        truth, found = (side[side.image_ids < sample] for side in (truth, found))
+        return mean_average_precision(match(truth, found, "voc", np.full(len(truth.class_names), 0.5)))
+
+    truth, found = table.truth, table.detections
+    gains = {cause: trial(truth, replace(found, boxes=boxes, box_areas=None)) for cause, boxes in _box_slips(result)}
+    if truth.format == "txt":
+        as_sizes = replace(truth, boxes=_as_xywh(truth.boxes))
+        gains["the labels' boxes are left, top, width, height (xywh)"] = trial(as_sizes, found)
+        gains["the boxes on both sides are xywh; give --box-format xywh"] = trial(
+            as_sizes, replace(found, boxes=_as_xywh(found.boxes), box_areas=None)
+        )
+    if misplaced := _with_score_moved(result):
+        gains[misplaced[0]] = trial(truth, misplaced[1])
+    for cause, renumbered in _id_slips(results):
+        with suppress(Yolo3Error):
+            gains[cause] = trial(*pair(labels, renumbered)[:2])
+
+    before, cause = trial(truth, found), max(gains, key=gains.__getitem__)
+    if gains[cause] >= max(2 * before, before + _MIN_GAIN):
+        about = "about " if sample < len(truth.images) else ""
+        return [
+            f"mAP is near zero, probably because {cause}. Mended, mAP at IoU 0.5 would be {about}{gains[cause]:.1%}."
+        ]
+    sides = [name for name, side in (("labels", truth), ("detections", found)) if side.seems_normalised]
+    cause = f"the boxes of the {' and the '.join(sides)} are normalised to fractions of the image, not pixels"
+    return [f"mAP is near zero, probably because {cause}."] if sides else []
+
+
+def _with_score_moved(result: Evaluation) -> tuple[str, BoxTable] | None:
+    """Our txt has the score first and YOLO's has it last, and other tools do each the other way round."""
+    truth, found = result.matches.truth, result.matches.detections
+    assert found.scores is not None
+    if found.format == "txt":
+        line = np.column_stack([found.scores, to_voc_pixels(found.boxes)])
+        cause = "each line has its score last, but it belongs before the box"
+        return cause, replace(found, boxes=from_voc_pixels(line[:, :4]), scores=line[:, 4])
+    if found.format != "yolo":
+        return None
+    scale = 1 if truth.normalised or truth.image_sizes is None else np.tile(truth.image_sizes[found.image_ids], 2)
+    line = np.column_stack([corners_to_centred(found.boxes / scale), found.scores])
+    cause = "each line has its score before the box, but in YOLO's format it comes last"
+    return cause, replace(found, boxes=centred_to_corners(line[:, 1:]) * scale, scores=line[:, 0])
+
+
+def _as_xywh(boxes: Doubles) -> Doubles:
+    return from_voc_pixels(xywh_to_corners(to_voc_pixels(boxes)))
+
+
+def _box_slips(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
+    """Each cause, with the boxes as they would be without it."""
+    truth, found = result.matches.truth, result.matches.detections
+    yield "the detections' axes are swapped (top, left, bottom, right)", found.boxes[:, [1, 0, 3, 2]]
+    if found.format == "yolo":
+        return
+    if found.format == "coco":
+        written = corners_to_xywh(found.boxes)
+        readings = {"corners (xyxy), not x, y, width, height": written}
+    else:
+        written = found.boxes if found.format == "table" else to_voc_pixels(found.boxes)
+        remedy = "; give --box-format xywh" if found.format == "txt" != truth.format else ""
+        readings = {f"left, top, width, height (xywh){remedy}": xywh_to_corners(written)}
+        if found.format == "txt":
+            readings["corners (xyxy), but were read as xywh"] = corners_to_xywh(written)
+    readings["centre x, centre y, width, height"] = centred_to_corners(written)
+    for layout, boxes in readings.items():
+        yield f"the detections' boxes are {layout}", boxes
+
+    if not truth.normalised and np.median(np.abs(written)) <= 1:
+        with suppress(Yolo3Error):  # without the sizes this cannot be tried
+            sizes = with_image_sizes(truth, result.image_folder, "", needed=[]).image_sizes
+            assert sizes is not None
+            as_given = xywh_to_corners(written) if found.format == "coco" else written
+            for layout, boxes in {"": as_given, **{f", and {key}": value for key, value in readings.items()}}.items():
+                cause = f"the detections' boxes are normalised to fractions of the image{layout.partition(';')[0]}"
+                yield cause, boxes * np.tile(sizes[found.image_ids], 2)
+
+
+def _id_slips(results: Results) -> Iterator[tuple[str, Results]]:
+    table = results.table
+    if is_numbered(table):
+        for cause, mend in _ID_SLIPS.items():
+            ids = [mend(int(name)) for name in table.class_names]
+            names = [str(10**9 + position if id_ is None else id_) for position, id_ in enumerate(ids)]
+            yield cause, replace(results, table=replace(table, class_names=names))

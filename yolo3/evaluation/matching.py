@@ -1,0 +1,217 @@
+"""The one matcher. It fills the match table for every IoU threshold and area range at once, one bit for each."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from yolo3.evaluation.ranking import order_by, places_in_runs, rank_order
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import Doubles, Flags, Grouped, Indices, Pairs, box_areas, overlapping_pairs
+
+Protocol = Literal["voc", "voc07", "coco"]
+
+COCO_IOUS = np.linspace(0.5, 0.95, 10)
+COCO_AREAS = ((0, 1e10), (0, 32**2), (32**2, 96**2), (96**2, 1e10))  # all, small, medium, large; ends included
+# Bit 0 is the match at the user's IoU. Under COCO's rules, ten bits follow for each area range.
+WORKING_BIT = 1
+AREA_SHIFTS = (1, 11, 21, 31)
+_AREA_BITS = (WORKING_BIT | 0x3FF << 1, 0x3FF << 11, 0x3FF << 21, 0x3FF << 31)
+
+
+class Outcome(IntEnum):
+    FALSE_POSITIVE = 0
+    TRUE_POSITIVE = 1
+    IGNORED = 2  # it lies on a difficult object or a crowd
+
+
+@dataclass(frozen=True, eq=False)
+class MatchTable:
+    """A *rank* is a position in `order`. Only the *contenders*, which overlap an object enough, have bits."""
+
+    truth: BoxTable
+    detections: BoxTable
+    protocol: Protocol
+    class_ious: Doubles
+    max_detections: int  # COCO's cap, for each image and class
+    order: Indices  # rows of `detections` by class, then by falling score, without those past the cap
+    class_starts: Indices  # the first rank of each class, and the end
+    contenders: Indices  # ranks, ascending
+    matched_bits: Indices
+    true_bits: Indices
+    partners: Indices  # each contender's row of `truth` at the user's IoU, or -1
+    places: Indices  # each contender's place within its image and class; COCO only
+
+    @cached_property
+    def scores(self) -> Doubles:
+        """By rank."""
+        assert self.detections.scores is not None
+        return self.detections.scores[self.order]
+
+    @cached_property
+    def areas(self) -> Doubles:
+        """By rank."""
+        found = self.detections
+        return (box_areas(found.boxes) if found.box_areas is None else found.box_areas)[self.order]
+
+    @cached_property
+    def class_ids(self) -> Indices:
+        """By rank."""
+        return np.repeat(np.arange(len(self.class_starts) - 1), np.diff(self.class_starts))
+
+    def within_area(self, area: int) -> Flags:
+        """By rank, for one of `COCO_AREAS`."""
+        return (self.areas >= COCO_AREAS[area][0]) & (self.areas <= COCO_AREAS[area][1])
+
+    @cached_property
+    def outcomes(self) -> NDArray[np.int8]:
+        """By rank, at the user's IoU."""
+        outcomes = np.zeros(len(self.order), np.int8)
+        if self.protocol == "coco":
+            outcomes[~self.within_area(0)] = Outcome.IGNORED
+        outcomes[self.contenders[self.matched_bits & WORKING_BIT > 0]] = Outcome.IGNORED
+        outcomes[self.contenders[self.true_bits & WORKING_BIT > 0]] = Outcome.TRUE_POSITIVE
+        return outcomes
+
+    @cached_property
+    def counted_bits(self) -> Indices:
+        """For each object, the settings under which it must be found."""
+        return _counted_bits(self.truth, self.protocol)
+
+    @cached_property
+    def counted(self) -> Flags:
+        """For each object, whether it must be found."""
+        return self.counted_bits & WORKING_BIT > 0
+
+    @cached_property
+    def objects(self) -> Indices:
+        """For each class, the number of objects that must be found."""
+        return np.bincount(self.truth.class_ids[self.counted], minlength=len(self.truth.class_names))
+
+    @cached_property
+    def found_at(self) -> Doubles:
+        """For each object, the score of its true positive, or minus infinity."""
+        scores = np.full(len(self.truth), -np.inf)
+        true = self.true_bits & WORKING_BIT > 0
+        scores[self.partners[true]] = self.scores[self.contenders[true]]
+        return scores
+
+    def ranks_of(self, class_id: int) -> slice:
+        return slice(self.class_starts[class_id], self.class_starts[class_id + 1])
+
+
+def match(
+    truth: BoxTable, detections: BoxTable, protocol: Protocol, class_ious: Doubles, max_detections: int = 100
+) -> MatchTable:
+    """Both tables must have the same `images` and `class_names`."""
+    assert detections.scores is not None
+    is_coco, class_count = protocol == "coco", len(truth.class_names)
+    cells = detections.image_ids * class_count + detections.class_ids
+    pairs = overlapping_pairs(
+        Grouped(truth.boxes, truth.image_ids * class_count + truth.class_ids, truth.box_areas),
+        Grouped(detections.boxes, cells, detections.box_areas),
+        min(class_ious.min(initial=1), COCO_IOUS[0] if is_coco else 1 - 1e-10),
+        truth.crowd if is_coco else None,
+    )
+
+    order = rank_order(detections.class_ids, detections.scores, detections.image_ids)
+    class_sizes = np.bincount(detections.class_ids, minlength=class_count)
+    places = np.zeros(len(order), np.int64)
+    if is_coco:
+        ranked_cells = cells[order]
+        by_cell = order_by(ranked_cells)
+        places[by_cell] = places_in_runs(ranked_cells[by_cell])
+        if (past_cap := places >= max_detections).any():
+            class_sizes -= np.bincount(detections.class_ids[order[past_cap]], minlength=class_count)
+            order, places = order[~past_cap], places[~past_cap]
+
+    ranks = np.full(len(detections), -1, np.int32)
+    ranks[order] = np.arange(len(order), dtype=np.int32)
+    pairs = Pairs(pairs.first, ranks[pairs.second].astype(np.int64), pairs.iou)
+    pairs, bits = _claims(pairs.where(pairs.second >= 0), truth, protocol, class_ious)
+    is_new = np.diff(pairs.second, prepend=-1) > 0
+    contenders, claimants = pairs.second[is_new], np.cumsum(is_new) - 1
+    won = _settle(pairs.first, claimants, bits, cells[order[contenders]], truth.ignored)
+
+    starts = np.flatnonzero(is_new)
+    counted = _counted_bits(truth, protocol)
+    partners = np.full(len(contenders), -1)
+    working = won & WORKING_BIT > 0
+    partners[claimants[working]] = pairs.first[working]
+    return MatchTable(
+        truth,
+        detections,
+        protocol,
+        class_ious,
+        max_detections,
+        order,
+        class_starts=np.r_[0, np.cumsum(class_sizes)],
+        contenders=contenders,
+        matched_bits=np.bitwise_or.reduceat(won, starts),
+        true_bits=np.bitwise_or.reduceat(won & counted[pairs.first], starts),
+        partners=partners,
+        places=places[contenders],
+    )
+
+
+def _counted_bits(truth: BoxTable, protocol: Protocol) -> Indices:
+    if protocol != "coco":
+        return np.where(truth.ignored, 0, WORKING_BIT)
+    areas = box_areas(truth.boxes) if truth.mask_areas is None else truth.mask_areas
+    inside = [
+        ((areas >= low) & (areas <= high)) * bits for (low, high), bits in zip(COCO_AREAS, _AREA_BITS, strict=True)
+    ]
+    return np.where(truth.ignored, 0, np.sum(inside, axis=0))
+
+
+def _claims(pairs: Pairs, truth: BoxTable, protocol: Protocol, class_ious: Doubles) -> tuple[Pairs, Indices]:
+    """The (object, rank) pairs by rank, each detection's in its order of preference, and the settings of each."""
+    pairs = pairs.where(order_by(pairs.second))  # the objects of one detection stay in their order
+    same = np.diff(pairs.second) == 0
+    several = np.flatnonzero(np.r_[same, False][: len(pairs.second)] | np.r_[False, same][: len(pairs.second)])
+    rivals = pairs.where(several)
+    preferred = np.arange(len(pairs.second))
+    # On equal IoU the devkit takes the first object, and pycocotools the last.
+    preferred[several] = several[
+        np.lexsort((rivals.first * (-1 if protocol == "coco" else 1), -rivals.iou, rivals.second))
+    ]
+    pairs = pairs.where(preferred)
+    bits = (pairs.iou >= np.minimum(class_ious, 1 - 1e-10)[truth.class_ids[pairs.first]]) * WORKING_BIT
+    if protocol != "coco":  # only the best object counts, whether or not it is taken
+        best = np.diff(pairs.second, prepend=-1) > 0
+        return pairs.where(best), bits[best]
+
+    reached = (1 << np.searchsorted(COCO_IOUS, pairs.iou, side="right")) - 1
+    bits |= reached * sum(1 << shift for shift in AREA_SHIFTS)
+    # A detection with a choice tries the objects that count before those that are ignored.
+    second_choices = bits[several] & ~_counted_bits(truth, protocol)[pairs.first[several]]
+    bits[several] ^= second_choices
+    rows = np.r_[np.arange(len(bits)), several]
+    merged = order_by(pairs.second[rows])
+    return pairs.where(rows[merged]), np.r_[bits, second_choices][merged]
+
+
+def _settle(objects: Indices, claimants: Indices, bits: Indices, cells: Indices, reusable: Flags) -> Indices:
+    """The bits that each claim wins, when claims are granted in their order.
+
+    Claims in different images or classes cannot compete, so each turn serves one claim of every such cell.
+    """
+    by_cell = order_by(cells[claimants])
+    turns = places_in_runs(cells[claimants[by_cell]])
+    schedule = by_cell[order_by(turns)]
+    objects, claimants, bits = objects[schedule], claimants[schedule], bits[schedule]
+    exclusive = np.where(reusable[objects], 0, -1)
+    taken, served = np.zeros(len(reusable), np.int64), np.zeros(len(cells), np.int64)
+    start = 0
+    for stop in np.cumsum(np.bincount(turns)).tolist():
+        turn = slice(start, stop)
+        bits[turn] &= ~(taken[objects[turn]] | served[claimants[turn]])
+        taken[objects[turn]] |= bits[turn] & exclusive[turn]
+        served[claimants[turn]] |= bits[turn]
+        start = stop
+    won = np.empty_like(bits)
+    won[schedule] = bits
+    return won

@@ -1,0 +1,160 @@
+"""`Evaluation`: the result of scoring, as data."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from yolo3.evaluation.coco_summary import summarise
+from yolo3.evaluation.curves import NO_COUNTS, Counts, Curve, class_curves
+from yolo3.evaluation.matching import MatchTable, Protocol
+from yolo3.evaluation.proposals import ProposalRecall, proposal_recall
+from yolo3.io.runs import Run
+from yolo3.structures.boxes import Doubles
+
+JSON_VERSION = 1
+PROTOCOL_NAMES = {"voc": "VOC all-point", "voc07": "VOC2007 11-point", "coco": "COCO"}
+
+
+@dataclass(frozen=True)
+class ClassResult:
+    ap: float  # under COCO, the mean over IoU 0.5 to 0.95
+    ap_at_iou: float  # at `iou` alone; under VOC, the same as `ap`
+    iou: float
+    objects: int
+    detections: int
+    threshold: float
+    counts: Counts  # at `threshold`
+    log_average_miss_rate: float
+
+    def as_dict(self) -> dict[str, float]:
+        return {name: value for name, value in vars(self).items() if name != "counts"} | self.counts.as_dict()
+
+
+@dataclass(eq=False, repr=False)
+class Evaluation:
+    """Every figure is a view of `matches`, and is computed when it is first asked for."""
+
+    matches: MatchTable
+    thresholds: Doubles  # for each class, the score at which its counts are taken
+    run: Run | None = None
+    image_folder: Path | None = None
+    sources: tuple[Path | None, Path | None] = (None, None)  # of the labels and the detections
+    images_without_detections: int = 0
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def protocol(self) -> Protocol:
+        return self.matches.protocol
+
+    @property
+    def image_count(self) -> int:
+        return len(self.matches.truth.images)
+
+    @cached_property
+    def curves(self) -> dict[int, Curve]:
+        return class_curves(self.matches)
+
+    @cached_property
+    def _coco_summary(self) -> tuple[list[float], Doubles]:
+        return summarise(self.matches)
+
+    @property
+    def coco(self) -> list[float] | None:
+        """pycocotools' twelve figures in its order, under that protocol."""
+        return self._coco_summary[0] if self.protocol == "coco" else None
+
+    @property
+    def map(self) -> float:
+        """The mean AP of the classes that have objects. Under COCO it is AP@[.5:.95]."""
+        return self.coco[0] if self.coco else self.map_at_iou
+
+    @cached_property
+    def map_at_iou(self) -> float:
+        return float(np.mean([curve.average_precision(self.protocol) for curve in self.curves.values()]))
+
+    @cached_property
+    def classes(self) -> dict[str, ClassResult]:
+        """The classes that have objects."""
+        table, results = self.matches, {}
+        for class_id, curve in self.curves.items():
+            ap, counts = curve.average_precision(self.protocol), curve.counts_at(self.thresholds[class_id])
+            results[table.truth.class_names[class_id]] = ClassResult(
+                ap=float(self._coco_summary[1][class_id]) if self.coco else ap,
+                ap_at_iou=ap,
+                iou=float(table.class_ious[class_id]),
+                objects=curve.objects,
+                detections=int(table.class_starts[class_id + 1] - table.class_starts[class_id]),
+                threshold=float(self.thresholds[class_id]),
+                counts=Counts(int(counts.tp), int(counts.fp), int(counts.fn)),
+                log_average_miss_rate=curve.log_average_miss_rate(self.image_count),
+            )
+        return results
+
+    @property
+    def counts(self) -> Counts:
+        """The sum over `classes`."""
+        return sum((result.counts for result in self.classes.values()), NO_COUNTS)
+
+    @property
+    def classes_without_objects(self) -> dict[str, int]:
+        """Each with its number of detections. They are left out of every mean and total."""
+        table = self.matches
+        columns = zip(table.truth.class_names, table.objects, np.diff(table.class_starts).tolist(), strict=True)
+        return {name: detections for name, objects, detections in columns if not objects}
+
+    @cached_property
+    def proposals(self) -> ProposalRecall:
+        return proposal_recall(self.matches)
+
+    @property
+    def threshold(self) -> float | None:
+        """The score at which the counts are taken, or None if the classes have their own."""
+        return self._shared(self.thresholds)
+
+    @property
+    def iou(self) -> float | None:
+        """The IoU that a hit needs, or None if the classes have their own."""
+        return self._shared(self.matches.class_ious)
+
+    def _shared(self, by_class: Doubles) -> float | None:
+        values = set(by_class[self.matches.objects > 0].tolist())
+        return values.pop() if len(values) == 1 else None
+
+    @property
+    def threshold_in_words(self) -> str:
+        return "each class's threshold" if self.threshold is None else f"a score of {self.threshold:g}"
+
+    @property
+    def iou_in_words(self) -> str:
+        return "each class's IoU" if self.iou is None else f"IoU {self.iou:g}"
+
+    @property
+    def measure(self) -> str:
+        """What `map` is, in words."""
+        return f"{PROTOCOL_NAMES[self.protocol]}, {'IoU 0.50:0.95' if self.protocol == 'coco' else self.iou_in_words}"
+
+    def as_dict(self, with_proposals: bool = False) -> dict[str, Any]:
+        return {
+            "format": "yolo3 evaluation",
+            "version": JSON_VERSION,
+            "protocol": self.protocol,
+            "map": self.map,
+            **({"coco": self.coco, "max_detections": self.matches.max_detections} if self.coco else {}),
+            "map_at_iou": self.map_at_iou,
+            "iou": self.iou,
+            "threshold": self.threshold,
+            **self.counts.as_dict(),
+            **({"proposals": self.proposals._asdict()} if with_proposals else {}),
+            "model": self.run.detector.model if self.run else None,
+            "images": self.image_count,
+            "images_without_detections": self.images_without_detections,
+            "classes": {name: result.as_dict() for name, result in self.classes.items()},
+            "classes_without_objects": self.classes_without_objects,
+            "warnings": self.warnings,
+        }
+
+    def __repr__(self) -> str:
+        return f"Evaluation(map={self.map:.4f}, {self.measure}, {len(self.curves)} classes, {self.image_count} images)"

@@ -1,0 +1,219 @@
+"""The detector."""
+
+import logging
+from collections.abc import Callable, Generator, Iterable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from yolo3.errors import Yolo3Error, require_fraction
+from yolo3.inference.decoding import decode, lowest_objectness
+from yolo3.inference.engines import EngineName, Precision, start_engine
+from yolo3.inference.letterbox import Placement, prepare
+from yolo3.inference.nms import distance_exponent, suppress
+from yolo3.inference.tiling import is_whole, tile_windows
+from yolo3.io.files import PathLike
+from yolo3.io.images import ImageLike, Picture, Pixels, is_upright, load_picture, load_pixels
+from yolo3.io.runs import Setup
+from yolo3.io.thresholds_file import Thresholds, read_thresholds
+from yolo3.models.loading import load_network
+from yolo3.models.network import Network, Resize
+from yolo3.parallel import ordered_map, stop_if_abandoned
+from yolo3.structures.boxes import Doubles, box_areas
+from yolo3.structures.detections import BOX_DECIMALS, Detections
+from yolo3.visualize.drawing import draw_detections
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_SMALLEST_TILE = 64
+
+
+class Proposals(NamedTuple):
+    """One picture's scored boxes before suppression."""
+
+    candidates: Detections
+    placement: Placement  # takes them to the picture's pixels
+    best_score: float  # known even if it is too low for a candidate
+
+
+class Frame(NamedTuple):
+    number: int  # in the source, from 0
+    pixels: Pixels  # RGB
+    found: Detections
+
+
+class YOLO:
+    """A loaded model. One instance may be used from several threads.
+
+    Args:
+        model_path: A model's name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a `Network`.
+            By default `model_data/yolo.keras` or `model_data/yolo.h5` if there is one, else "yolov3".
+        cfg_path, classes_path, anchors_path, model_image_size, resize: Override what the model records.
+            The size is one number or (height, width); (None, None) runs each picture at its own size.
+        score: The lowest score that is reported.
+        iou: A box that overlaps a better one of its class by more than this is suppressed.
+        thresholds: A file from `yolo3 thresholds`, which takes the place of `score`.
+        max_detections: The most detections for one image.
+        tile: Also search overlapping tiles with this many pixels a side.
+        gpu_num: 0 keeps off the GPU. One detector uses at most one.
+        many_images: Tune the engine for several threads at once instead of for one image's latency.
+    """
+
+    def __init__(
+        self,
+        model_path: PathLike | Network | None = None,
+        *,
+        cfg_path: PathLike | None = None,
+        classes_path: PathLike | None = None,
+        anchors_path: PathLike | None = None,
+        model_image_size: int | tuple[int, int] | tuple[None, None] | None = None,
+        resize: Resize | None = None,
+        score: float = 0.3,
+        iou: float = 0.45,
+        thresholds: PathLike | Thresholds | None = None,
+        max_detections: int = 10_000,
+        tile: int | None = None,
+        engine: EngineName = "auto",
+        precision: Precision = "auto",
+        gpu_num: int = 1,
+        many_images: bool = False,
+    ) -> None:
+        require_fraction("score", score)
+        require_fraction("iou", iou)
+        if max_detections < 1:
+            raise Yolo3Error(f"the cap on detections is {max_detections}, but must be 1 or more")
+        if tile is not None and tile < _SMALLEST_TILE:
+            raise Yolo3Error(f"a tile's side is {tile}, but must be {_SMALLEST_TILE} pixels or more")
+        self.score, self.iou, self.max_detections, self.tile = score, iou, max_detections, tile
+        self.thresholds = thresholds if isinstance(thresholds, Thresholds | None) else read_thresholds(Path(thresholds))
+        self._own_size = model_image_size in ((None, None), [None, None])
+        size = None if self._own_size else model_image_size
+        given: dict[str, Any] = {
+            "cfg": cfg_path,
+            "classes": classes_path,
+            "anchors": anchors_path,
+            "size": size,
+            "resize": resize,
+        }
+        if isinstance(model_path, Network) and any(given.values()):
+            raise Yolo3Error("a Network is used as it is; give its overrides to load_network")
+        self.network = model_path if isinstance(model_path, Network) else load_network(model_path, **given)
+        self.class_names = list(self.network.class_names)
+        self.anchors = np.array(self.network.heads[0].anchors)
+        self._picked_scores = self.thresholds.for_classes(self.class_names) if self.thresholds else None
+        self.engine = start_engine(
+            self.network, "openvino" if engine == "auto" and not gpu_num else engine, precision, many_images
+        )
+        if self.thresholds and self.thresholds.detector:
+            _warn_of_differences(self.thresholds.detector, self.setup)
+
+    @property
+    def setup(self) -> Setup:
+        return Setup(
+            model=self.network.name,
+            engine=self.engine.name,
+            precision=self.engine.precision,
+            size=self.network.size,
+            resize=self.network.resize,
+            iou=self.iou,
+            tile=self.tile,
+        )
+
+    @property
+    def class_scores(self) -> Doubles:
+        """The score that each class must reach."""
+        return np.full(len(self.class_names), self.score) if self._picked_scores is None else self._picked_scores
+
+    @property
+    def pixels_needed(self) -> int | None:
+        """The side down to which a large JPEG may be decoded at a reduced scale, if at all."""
+        return None if self.tile or self._own_size else max(self.network.size)
+
+    def __str__(self) -> str:
+        return f"{self.setup} on the {self.engine.device}"
+
+    def detect(self, image: ImageLike, min_score: float | None = None) -> Detections:
+        """What is in a file, a PIL image or an RGB array. For mAP, give a low `min_score`, such as 0.005."""
+        min_scores = self.class_scores if min_score is None else np.full(len(self.class_names), min_score)
+        found = self.select(self.propose(load_picture(image, self.pixels_needed), min_scores), self.iou)
+        if found.capped:
+            log.warning("Only the best %d detections were kept; raise max_detections for more.", self.max_detections)
+        return found
+
+    def detect_image(self, image: ImageLike) -> Image.Image:
+        """The drawn picture. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""
+        drawn = draw_detections(load_pixels(image), self.detect(image))
+        if isinstance(image, Image.Image) and image.mode == "RGB" and is_upright(image):
+            image.paste(drawn)
+            return image
+        return drawn
+
+    def detect_video(self, source: PathLike | int) -> Generator[Frame, None, None]:
+        """The frames of a file, a camera or a stream. A live source drops frames rather than lag."""
+        from yolo3.io.video import VideoSource
+
+        video = VideoSource(source)
+        with closing(video.frames()) as frames:
+            yield from self.map(lambda frame: Frame(*frame, self.detect(frame[1])), frames, live=video.is_live)
+
+    def map(self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R, None, None]:
+        """`function` of each item, in order, on enough threads to keep the engine busy. `live` reads none ahead."""
+        if live:
+            return (function(item) for item in items)
+        # The extra thread reads the next image while the others compute.
+        return ordered_map(function, items, threads=self.engine.parallel_images + 1)
+
+    def close_session(self) -> None:
+        """Frees the engine's memory. The detector cannot be used afterwards."""
+        vars(self).pop("engine", None)
+
+    def propose(self, picture: Picture, min_scores: Doubles) -> Proposals:
+        """The slow half of `detect`: run the network and decode."""
+        whole = self._propose(picture, min_scores)
+        windows = tile_windows(*picture.size, self.tile) if self.tile else []
+        if not windows:
+            return whole
+        parts = [replace(whole.candidates, boxes=whole.placement.restore(whole.candidates.boxes))]
+        best = whole.best_score
+        for window in windows:
+            stop_if_abandoned()
+            left, top, right, bottom = window
+            found, placement, score = self._propose(Picture.of(picture.pixels[top:bottom, left:right]), min_scores)
+            boxes = placement.restore(found.boxes) + np.array([left, top, left, top])
+            parts.append(replace(found, boxes=boxes)[is_whole(boxes, window, *picture.size)])
+            best = max(best, score)
+        return Proposals(Detections.merge(parts), Placement(picture.size, picture.size, (0, 0), picture.size), best)
+
+    def _propose(self, picture: Picture, min_scores: Doubles) -> Proposals:
+        network = self.network
+        if self._own_size:
+            width, height = (max(side - side % network.stride, network.stride) for side in picture.size)
+            network = replace(network, size=(height, width))
+        canvas, placement = prepare(picture, network, self.engine.short_sides)
+        cells = self.engine.cells(canvas, lowest_objectness(min_scores))
+        candidates, best = decode(cells, network, placement.canvas, min_scores)
+        return Proposals(candidates, placement, best)
+
+    def select(self, proposals: Proposals, iou: float) -> Detections:
+        """The quick half of `detect`: suppress, and go back to the picture's pixels."""
+        candidates, placement, _ = proposals
+        found = candidates[suppress(candidates, iou, distance_exponent(self.network.heads[-1]), self.max_detections)]
+        capped = len(found) > self.max_detections
+        boxes = placement.restore(found.boxes[: self.max_detections])
+        # Rounded here, so that a file and the table in memory score the same.
+        found = replace(found[: self.max_detections], boxes=boxes.round(BOX_DECIMALS), capped=capped)
+        return found[box_areas(boxes) > 0]  # a box that lies wholly on the padding is not in the picture
+
+
+def _warn_of_differences(picked_with: Setup, running: Setup) -> None:
+    for field in Setup.__struct_fields__:
+        before, now = getattr(picked_with, field), getattr(running, field)
+        if before != now:
+            log.warning("The thresholds were picked with %s %s, not %s, so the counts may differ.", field, before, now)

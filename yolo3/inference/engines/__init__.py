@@ -1,0 +1,68 @@
+"""What an engine is, and which one to run."""
+
+import logging
+import os
+import shutil
+import subprocess
+from collections.abc import Sequence
+from typing import Literal, Protocol, get_args
+
+from yolo3.errors import Yolo3Error
+from yolo3.inference.decoding import Cells
+from yolo3.io.images import Pixels
+from yolo3.models.network import Floats, Network
+from yolo3.models.onnx.onnx_file import OnnxWeights
+
+log = logging.getLogger(__name__)
+
+EngineName = Literal["auto", "keras", "openvino"]
+Precision = Literal["auto", "float32"]
+
+
+class Engine(Protocol):
+    name: str
+    device: str
+    precision: str
+    parallel_images: int  # how many threads `run` can keep busy
+    short_sides: Sequence[float] | None  # see `letterbox.place`
+
+    def run(self, batch: Pixels) -> list[Floats]:
+        """From (images, height, width, channels) to each head's (images, rows, columns, outputs). Thread-safe."""
+
+    def cells(self, canvas: Pixels, lowest: float) -> list[Cells]:
+        """One image's predictions whose objectness logit may be above `lowest`, for each head. Thread-safe."""
+
+
+def start_engine(network: Network, name: EngineName, precision: Precision, many_images: bool) -> Engine:
+    for option, value, choices in (("engine", name, EngineName), ("precision", precision, Precision)):
+        if value not in get_args(choices):
+            raise Yolo3Error(f"{option} is {value!r}, but must be one of {', '.join(get_args(choices))}")
+    if name == "keras" or (name == "auto" and not isinstance(network.weights, OnnxWeights)):
+        on_gpu = _gpu_is_present() and _keras_can_use_gpu()
+        if on_gpu or name == "keras":
+            from yolo3.inference.engines.keras_engine import KerasEngine
+
+            return KerasEngine(network, precision == "float32", many_images)
+
+    from yolo3.inference.engines.openvino_engine import OpenVinoEngine
+
+    return OpenVinoEngine(network, precision == "float32", many_images)
+
+
+def _gpu_is_present() -> bool:
+    """Asks the driver, because asking TensorFlow would cost every CPU user seconds."""
+    tool = shutil.which("nvidia-smi")
+    if not tool or os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1"):
+        return False
+    try:
+        return subprocess.run([tool, "-L"], capture_output=True, timeout=20).stdout.startswith(b"GPU")
+    except (OSError, subprocess.TimeoutExpired):
+        return False
+
+
+def _keras_can_use_gpu() -> bool:
+    from yolo3.models.keras.backends import gpu_remedy, has_gpu
+
+    if not has_gpu():
+        log.warning("There is a GPU, but Keras cannot use it, so this runs on the CPU. To mend that: %s", gpu_remedy())
+    return has_gpu()

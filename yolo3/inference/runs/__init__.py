@@ -1,0 +1,1 @@
+"""A `detect` run over images or a video, with its output folder."""

@@ -1,0 +1,89 @@
+"""All that a run does to one image or frame, short of writing. It is the same on a thread and on another machine."""
+
+from collections.abc import Generator, Iterable
+from io import BytesIO
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from yolo3.errors import Yolo3Error, require_fraction
+from yolo3.inference.detector import YOLO
+from yolo3.io.images import Picture, read_picture
+from yolo3.io.runs import Run, Settings
+from yolo3.structures.detections import Detections
+from yolo3.visualize.drawing import draw_detections
+
+_JPEG_QUALITY = 90
+
+
+class Processed(NamedTuple):
+    found: Detections  # down to the lowest score that is written
+    shown: Detections
+    size: tuple[int, int]
+    sideways: bool
+    best_score: float
+    drawn: bytes | None = None
+
+
+class Processor:
+    def __init__(
+        self,
+        yolo: YOLO,
+        min_score: float = 0.005,
+        file_format: str = "txt",
+        draw: bool = True,
+        ignore_exif: bool = False,
+    ) -> None:
+        require_fraction("--min-score", min_score)
+        self.yolo = yolo
+        self._shown_scores = yolo.class_scores
+        self._kept_scores = self._shown_scores if yolo.thresholds else np.minimum(self._shown_scores, min_score)
+        by_class = dict(zip(yolo.class_names, self._shown_scores.tolist(), strict=True))
+        self.settings = Settings(
+            score=yolo.score,
+            min_score=float(self._kept_scores.min()),
+            max_detections=yolo.max_detections,
+            format=file_format,
+            draw=draw,
+            ignore_exif=ignore_exif,
+            thresholds=by_class if yolo.thresholds else None,
+        )
+
+    def __str__(self) -> str:
+        return str(self.yolo)
+
+    def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
+        return self.yolo.map(self.file, paths)
+
+    def new_run(self, source: str) -> Run:
+        network = self.yolo.network
+        return Run(
+            detector=self.yolo.setup,
+            model_sha256=network.fingerprint(),
+            official_weights=network.official,
+            settings=self.settings,
+            source=source,
+            classes=self.yolo.class_names,
+        )
+
+    def picture(self, picture: Picture) -> Processed:
+        proposals = self.yolo.propose(picture, self._kept_scores)
+        found = self.yolo.select(proposals, self.yolo.iou)
+        shown = found[found.scores >= self._shown_scores[found.class_ids]]
+        return Processed(found, shown, picture.size, picture.sideways, proposals.best_score)
+
+    def file(self, path: Path) -> Processed | str:
+        """The result, or why the file could not be read."""
+        ignore_exif = self.settings.ignore_exif
+        try:
+            picture = read_picture(path, ignore_exif, self.yolo.pixels_needed)
+            full = read_picture(path, ignore_exif) if self.settings.draw and picture.reduced else picture
+        except Yolo3Error as error:
+            return str(error)
+        result = self.picture(picture)
+        if not self.settings.draw:
+            return result
+        encoded = BytesIO()
+        draw_detections(full.pixels, result.shown).save(encoded, "JPEG", quality=_JPEG_QUALITY)
+        return result._replace(drawn=encoded.getvalue())

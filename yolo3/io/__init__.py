@@ -1,0 +1,1 @@
+"""Files, images, video, the output folder and run records."""

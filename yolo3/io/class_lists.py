@@ -1,0 +1,41 @@
+"""Files that list class names."""
+
+from collections import Counter
+from pathlib import Path
+
+from yolo3.errors import Yolo3Error, listed
+from yolo3.io.darknet_data import follow
+from yolo3.io.files import MODEL_DATA, numbered_lines, read_text
+from yolo3.structures.class_names import txt_name
+
+
+def read_class_names(path: Path, encoding: str = "utf-8") -> tuple[str, ...]:
+    """One name a line, or the `names` of a YOLO data set's YAML file or of Darknet's `.data` file."""
+    path = follow(path, "names", encoding)
+    text = read_text(path, encoding)
+    names = _yaml_names(path, text) if path.suffix.lower() in (".yaml", ".yml") else _plain_names(text)
+    if not names:
+        raise Yolo3Error(f"{path}: holds no class names; write one a line")
+    if repeated := [name for name, count in Counter(map(txt_name, names)).items() if count > 1]:
+        raise Yolo3Error(f"{path}: lists {listed(repeated)} more than once; give each class a name of its own")
+    return names
+
+
+def _plain_names(text: str) -> tuple[str, ...]:
+    return tuple(" ".join(line.split()) for _, line in numbered_lines(text))
+
+
+def _yaml_names(path: Path, text: str) -> tuple[str, ...]:
+    import yaml
+
+    try:
+        names = yaml.load(text, yaml.BaseLoader)["names"]  # every value stays text, `no` and `1` included
+        names = names if isinstance(names, list) else [names[str(index)] for index in range(len(names))]
+        return tuple(name.strip() for name in names)
+    except (yaml.YAMLError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise Yolo3Error(f"{path}: needs `names`, as a list or numbered from 0") from error
+
+
+def standard_classes(data_set: str) -> tuple[str, ...]:
+    """The names of 'coco' or 'voc', in Darknet's order and spelling."""
+    return read_class_names(MODEL_DATA / f"{data_set}_classes.txt")

@@ -1,0 +1,131 @@
+"""Pictures as people have them, turned into upright 8-bit RGB."""
+
+import os
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from yolo3.errors import Yolo3Error
+from yolo3.io.files import PathLike
+
+Pixels = NDArray[np.uint8]
+ImageLike = PathLike | Image.Image | NDArray[Any]
+
+# Formats are told by content. Naming them keeps Pillow from handing a file to an outside program.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+MAX_PIXELS = 250_000_000  # above the largest phone cameras' 200 million, which Pillow's own limit is not
+Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # we refuse those ourselves
+_LARGE = 3_000_000  # pixels; anything up to a video frame is decoded whole, so that a file equals its frame
+_TURNS: dict[object, Image.Transpose] = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+_SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
+
+
+class Picture(NamedTuple):
+    pixels: Pixels
+    size: tuple[int, int]  # the original's upright width and height
+    sideways: bool = False  # whether it was turned by a quarter to stand upright
+
+    @classmethod
+    def of(cls, pixels: Pixels) -> "Picture":
+        return cls(pixels, (pixels.shape[1], pixels.shape[0]))
+
+    @property
+    def reduced(self) -> bool:
+        return self.pixels.shape[1::-1] != self.size
+
+
+def load_picture(image: ImageLike, pixels_needed: int | None = None) -> Picture:
+    if isinstance(image, str | os.PathLike):
+        return read_picture(image, pixels_needed=pixels_needed)
+    return Picture.of(load_pixels(image))
+
+
+def load_pixels(image: ImageLike) -> Pixels:
+    """(height, width, 3) RGB from a path, a PIL image or an array."""
+    if isinstance(image, str | os.PathLike):
+        return read_picture(image).pixels
+    if isinstance(image, Image.Image):
+        return _rgb(_upright(image))
+    if not isinstance(image, np.ndarray):
+        raise Yolo3Error(f"got a {type(image).__name__}; give a path, a PIL image or an RGB array")
+    shaped = image.size and (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (1, 3, 4)))
+    if image.dtype != np.uint8 or not shaped:
+        raise Yolo3Error(f"got a {image.dtype} array of shape {image.shape}; give uint8 RGB, (height, width, 3)")
+    if image.shape[2:] == (3,):
+        return np.ascontiguousarray(image)
+    return _rgb(Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image))
+
+
+def read_picture(path: PathLike, ignore_exif: bool = False, pixels_needed: int | None = None) -> Picture:
+    """A large JPEG is decoded at a half, a quarter or an eighth, as long as its long side keeps `pixels_needed`."""
+    with _opened(path) as image:
+        width, height = image.size
+        if pixels_needed and width * height >= _LARGE:
+            image.draft(None, tuple(max(1, side * pixels_needed // max(width, height)) for side in image.size))  # type: ignore[arg-type]
+        upright = image if ignore_exif else _upright(image)
+        sideways = upright.size != image.size
+        return Picture(_rgb(upright), (height, width) if sideways else (width, height), sideways)
+
+
+def read_size(path: PathLike) -> tuple[int, int, bool]:
+    """The upright width and height, and whether the file stores the picture on its side."""
+    with _opened(path) as image:
+        sideways = _orientation(image) in _SIDEWAYS
+        stored = image.size if image.format != "TIFF" or not sideways else image.size[::-1]  # Pillow turns a TIFF's
+        return (stored[1], stored[0], True) if sideways else (*stored, False)
+
+
+@contextmanager
+def _opened(path: PathLike) -> Iterator[Image.Image]:
+    try:
+        with Image.open(path, formats=_FORMATS) as image:
+            if image.width * image.height > MAX_PIXELS:
+                raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MAX_PIXELS:,}")
+            yield image
+    except UnidentifiedImageError as error:
+        raise Yolo3Error(f"{path}: is not an image that can be read; save it as JPEG, or give --video") from error
+    except Exception as error:  # Pillow's decoders raise many kinds
+        raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _orientation(image: Image.Image) -> object:
+    try:
+        return image.getexif().get(ExifTags.Base.Orientation)
+    except (SyntaxError, ValueError, struct.error):  # damaged EXIF data; the picture itself may be fine
+        return None
+
+
+def is_upright(image: Image.Image) -> bool:
+    image.load()  # a TIFF is turned as it loads
+    return _orientation(image) not in _TURNS
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    # Pillow's exif_transpose also writes the tags anew, and fails on any that is malformed.
+    return image if is_upright(image) else image.transpose(_TURNS[_orientation(image)])
+
+
+def _rgb(image: Image.Image) -> Pixels:
+    if image.mode.startswith("I") or image.mode == "F":  # Pillow's own conversion would clip these to white
+        values = np.nan_to_num(np.asarray(image, np.float32), posinf=0, neginf=0)
+        peak = values.max()
+        white = next((top for top in (1, 255, 4095) if peak <= top), 65535)  # 16-bit files often hold 8 or 12 bits
+        image = Image.fromarray(np.rint(np.clip(values * (255 / white), 0, 255)).astype(np.uint8))
+    if image.has_transparency_data:  # on white, as viewers show it
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))

@@ -1,0 +1,108 @@
+"""`run.json`: what a `detect` run was given, how it was set, and how it went."""
+
+from pathlib import Path
+from typing import Annotated, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
+
+from yolo3.errors import Yolo3Error
+from yolo3.io.files import read_text
+
+RUN_FILE = "run.json"
+DETECTIONS_FOLDER = "detections"
+RUN_VERSION = 1
+
+S = TypeVar("S", bound=Struct)
+
+
+class Setup(Struct, kw_only=True):
+    """Everything that decides a detector's boxes and scores."""
+
+    model: str
+    engine: str
+    precision: str
+    size: tuple[int, int]  # height, width
+    resize: str
+    iou: float
+    tile: int | None = None
+
+    def __str__(self) -> str:
+        tiles = f", tiles of {self.tile}" if self.tile else ""
+        return f"{self.model} ({self.size[1]}x{self.size[0]}, {self.resize}{tiles}), {self.engine} in {self.precision}"
+
+
+class Settings(Struct, kw_only=True):
+    score: float
+    min_score: float
+    max_detections: int
+    format: str
+    draw: bool
+    ignore_exif: bool = False
+    thresholds: dict[str, float] | None = None  # for each class, when a thresholds file was given
+
+
+class Failure(Struct):
+    image: str
+    reason: str
+
+
+class Run(Struct, kw_only=True):
+    version: int = RUN_VERSION
+    finished: bool = False
+    detector: Setup
+    model_sha256: str = ""  # of the weights and the layers together
+    official_weights: str = ""  # the name of the published weights, if those ran
+    settings: Settings
+    source: str  # the folder that `images` are relative to, or the video
+    timings: dict[str, float] = {}
+    best_score: float | None = None
+    counts: dict[str, int] = {}  # detections at `score`, for each class
+    failures: list[Failure] = []
+    capped: list[str] = []
+    sideways: list[str] = []  # the images that their EXIF tag turned by a quarter
+    classes: list[str]
+    images: list[str] = []
+    frames: Annotated[int, Meta(le=10**8)] | None = None  # of a video, the dropped ones included
+    dropped_frames: int = 0
+    stopped_early: bool = False
+    coco_image_ids: list[int | str] | None = None
+    coco_category_ids: list[int] | None = None
+
+    @property
+    def files(self) -> list[str]:
+        """The images, or a name for each frame."""
+        return self.images if self.frames is None else [f"{frame_name(number)}.jpg" for number in range(self.frames)]
+
+
+def frame_name(number: int) -> str:
+    """The first frame is 000001, as ffmpeg and MOTChallenge count."""
+    return f"{number + 1:06d}"
+
+
+class _Versioned(Struct):
+    version: int
+
+
+def encode_record(record: Struct) -> bytes:
+    import json  # unlike msgspec, it can spell file names that are not valid UTF-8
+
+    text = json.dumps(msgspec.to_builtins(record), indent=2, ensure_ascii=False)
+    return text.encode(errors="backslashreplace") + b"\n"
+
+
+def read_record(path: Path, kind: type[S], version: int, what: str) -> S:
+    """One of our versioned JSON files."""
+    import json
+
+    try:
+        content = json.loads(read_text(path))
+        if msgspec.convert(content, _Versioned).version > version:
+            raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to read it")
+        return msgspec.convert(content, kind)
+    except (ValueError, RecursionError) as error:
+        raise Yolo3Error(f"{path}: is not {what}: {error}") from error
+
+
+def read_run(path: Path) -> Run:
+    return read_record(path, Run, RUN_VERSION, "the record of a yolo3 detect run")

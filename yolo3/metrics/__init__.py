@@ -1,1 +1,0 @@
-"""Scoring: one match table, and the figures that are views of it."""

@@ -1,0 +1,1 @@
+"""`Network`, and the files that it is read from and written to."""

@@ -1,0 +1,129 @@
+"""From what the user names to a `Network` that is ready to run."""
+
+import logging
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import get_args
+
+from yolo3.errors import Yolo3Error, counted
+from yolo3.io.class_lists import read_class_names, standard_classes
+from yolo3.io.files import MODEL_DATA, PathLike, numbered_lines, read_text
+from yolo3.models.darknet.cfg import parse_anchors, read_cfg
+from yolo3.models.darknet.weights import header_size, open_weights
+from yolo3.models.keras.keras_file import KERAS_SUFFIXES, read_keras
+from yolo3.models.network import Network, Resize
+from yolo3.models.onnx.onnx_file import read_onnx
+from yolo3.models.pretrained import OFFICIAL, fetch, recognise
+
+log = logging.getLogger(__name__)
+
+STARTER = MODEL_DATA / "starter.keras"
+_LOCAL_DEFAULTS = (Path("model_data/yolo.keras"), Path("model_data/yolo.h5"))
+_STANDARD_SETS = {80: "coco", 20: "voc"}
+
+
+def load_network(
+    model: PathLike | None = None,
+    *,
+    cfg: PathLike | None = None,
+    classes: PathLike | None = None,
+    anchors: PathLike | None = None,
+    size: int | tuple[int, int] | None = None,
+    resize: Resize | None = None,
+    encoding: str = "utf-8",
+) -> Network:
+    """A model by name, or a `.keras`, `.h5`, `.weights` or `.onnx` file. The keywords override what it records."""
+    described = read_cfg(Path(cfg), encoding) if cfg else None
+    name, path = _locate(model, may_fall_back=not (cfg or classes or anchors))
+    if not path.is_file():
+        raise Yolo3Error(f"{name}: no such model file; the named models are {', '.join(OFFICIAL)} and starter")
+    if path.suffix.lower() in KERAS_SUFFIXES:
+        network = read_keras(path, described)
+    elif path.suffix.lower() == ".onnx":
+        if cfg:
+            raise Yolo3Error(f"{path}: an ONNX model records its own layers, so it takes no --cfg")
+        network = read_onnx(path)
+    else:
+        network = _read_darknet(path, described, encoding)
+        classes = classes or next(filter(Path.is_file, [path.with_suffix(".names")]), None)
+
+    network = with_overrides(network, anchors, size, resize, encoding)
+    return replace(network, name=name, class_names=_class_names(network, classes, encoding))
+
+
+def _locate(model: PathLike | None, may_fall_back: bool) -> tuple[str, Path]:
+    """The model's name and file. Only the default may fall back to the starter."""
+    name = str(model or next(filter(Path.is_file, _LOCAL_DEFAULTS), "yolov3"))
+    if name not in OFFICIAL:
+        return name, STARTER if name == "starter" else Path(name)
+    try:
+        return name, fetch(OFFICIAL[name])
+    except Yolo3Error as error:
+        if model or not may_fall_back:
+            raise
+        log.warning("Running the small starter model (VOC's 20 classes) instead of YOLOv3: %s.", error)
+        return "starter", STARTER
+
+
+def with_overrides(
+    network: Network,
+    anchors: PathLike | None = None,
+    size: int | tuple[int, int] | None = None,
+    resize: Resize | None = None,
+    encoding: str = "utf-8",
+) -> Network:
+    if anchors:
+        network = network.with_anchors(_read_anchors(Path(anchors), len(network.heads[0].anchors), encoding))
+    if size is not None:
+        network = network.with_size((size, size) if isinstance(size, int) else (size[0], size[1]))
+    if resize not in (None, *get_args(Resize)):
+        raise Yolo3Error(f"resize is {resize!r}, but must be 'letterbox' or 'stretch'")
+    return replace(network, resize=resize or network.resize)
+
+
+def _read_darknet(path: Path, described: Network | None, encoding: str) -> Network:
+    header_size(path)  # names an HTML page and its like before a cfg is asked for
+    if not described and path.with_suffix(".cfg").is_file():
+        described = read_cfg(path.with_suffix(".cfg"), encoding)
+    official = recognise(path)
+    network = described or (official.network() if official else None)
+    if network is None:
+        raise Yolo3Error(f"{path}: is not one of the official files, so it needs its cfg; give --cfg")
+    weights = open_weights(path, network)
+    if official:
+        network = replace(official.correct(network), class_names=standard_classes("coco"))
+        if described:
+            log.info(
+                "Recognised the official %s weights: using COCO's class names, an input of %d, and the masks they were"
+                " trained with (%s).",
+                *(official.name, network.size[0], network.masks_in_words),
+            )
+    return replace(network, weights=weights)
+
+
+def _read_anchors(path: Path, needed: int, encoding: str) -> tuple[tuple[float, float], ...]:
+    text = " ".join(line for _, line in numbered_lines(read_text(path, encoding)))
+    try:
+        anchors = parse_anchors(re.sub(r"(?i)^anchors\s*=", "", text))
+    except ValueError as error:
+        raise Yolo3Error(f"{path}: needs pairs of positive numbers, like 10,13, 16,30, 33,23") from error
+    if len(anchors) != needed:
+        raise Yolo3Error(f"{path}: has {counted(len(anchors), 'anchor')}, but the model has {needed}")
+    return anchors
+
+
+def _class_names(network: Network, path: PathLike | None, encoding: str) -> tuple[str, ...]:
+    count = network.class_count
+    if path:
+        names = read_class_names(Path(path), encoding)
+        if len(names) != count:
+            raise Yolo3Error(f"{path}: has {counted(len(names), 'name')}, but the model has {counted(count, 'class')}")
+        return names
+    if len(network.class_names) == count:
+        return network.class_names
+    if data_set := _STANDARD_SETS.get(count):
+        log.info("The model has %d classes, so they get %s's names; --classes gives others.", count, data_set.upper())
+        return standard_classes(data_set)
+    log.info("The classes are numbered from 0 to %d; --classes gives them names.", count - 1)
+    return tuple(map(str, range(count)))

@@ -1,0 +1,49 @@
+"""What our Keras and ONNX files record besides the weights."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from yolo3.errors import Yolo3Error
+from yolo3.models.layers import Layer, LayerError, Positive
+from yolo3.models.network import Network, Resize
+
+METADATA_KEY = "yolo3.json"
+MODEL_VERSION = 1
+
+
+class _Versioned(Struct):
+    version: int
+
+
+class _Metadata(_Versioned):
+    layers: tuple[Layer, ...]
+    size: tuple[Positive, Positive]
+    resize: Resize
+    channels: Literal[1, 3]
+    epsilon: Annotated[float, Meta(ge=0)]
+    class_names: tuple[str, ...]
+    official: str
+
+
+_FIELDS = _Metadata.__struct_fields__[1:]
+
+
+def encode_metadata(network: Network) -> str:
+    return msgspec.json.encode(_Metadata(MODEL_VERSION, *(getattr(network, name) for name in _FIELDS))).decode()
+
+
+def decode_metadata(text: str | bytes, path: Path) -> Network:
+    """The network, without its weights."""
+    try:
+        if msgspec.json.decode(text, type=_Versioned).version > MODEL_VERSION:
+            raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to read it")
+        metadata = msgspec.json.decode(text, type=_Metadata)
+        network = Network(**{name: getattr(metadata, name) for name in _FIELDS})
+        network.check()
+    except (ValueError, TypeError, RecursionError) as error:
+        where = f"layer {error.index} " if isinstance(error, LayerError) else ""
+        raise Yolo3Error(f"{path}: its description of the network is damaged: {where}{error}") from error
+    return network

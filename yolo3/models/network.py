@@ -1,0 +1,176 @@
+"""`Network`: typed layers, NumPy weights, and what is needed to use them."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from yolo3.errors import Yolo3Error
+from yolo3.models.hashing import file_sha256
+from yolo3.models.layers import Convolutional, Layer, LayerError, Shape, Yolo, convolutions, trace_shapes
+
+Resize = Literal["letterbox", "stretch"]
+Floats = NDArray[np.float32]
+DARKNET_EPSILON = 1e-5
+MAX_LAYERS, MAX_PARAMETERS, MAX_SIDE = 2000, 500_000_000, 8192
+_MAX_LAYER_OUTPUT = 2**31
+
+
+class BatchNorm(NamedTuple):
+    gamma: Floats
+    mean: Floats
+    variance: Floats
+
+
+class ConvWeights(NamedTuple):
+    kernel: Floats  # (filters, channels / groups, height, width)
+    bias: Floats  # beta, where there is a batch norm
+    norm: BatchNorm | None
+
+    def checked(self, path: Path) -> "ConvWeights":
+        if not all(np.isfinite(values).all() for values in (self.kernel, self.bias, *(self.norm or ()))):
+            raise Yolo3Error(f"{path}: holds NaN or infinite weights; its training diverged, so use an earlier one")
+        return self
+
+    def folded(self, epsilon: float) -> tuple[Floats, Floats]:
+        """The kernel and bias of one plain convolution that computes the same."""
+        if self.norm is None:
+            return self.kernel, self.bias
+        scale = self.norm.gamma / np.sqrt(self.norm.variance + np.float32(epsilon))
+        return self.kernel * scale[:, None, None, None], self.bias - self.norm.mean * scale
+
+
+@dataclass
+class StoredWeights:
+    """Weights that stay in their file and are read one convolution at a time, so a cached engine never loads them."""
+
+    path: Path
+    read: Callable[[], Iterator[ConvWeights]]
+
+    def __iter__(self) -> Iterator[ConvWeights]:
+        return self.read()
+
+    def sha256(self) -> str:
+        return file_sha256(self.path)
+
+
+@dataclass(frozen=True)
+class Network:
+    layers: tuple[Layer, ...]
+    size: tuple[int, int] = (416, 416)  # height, width
+    resize: Resize = "letterbox"
+    channels: int = 3
+    epsilon: float = DARKNET_EPSILON
+    class_names: tuple[str, ...] = ()
+    official: str = ""  # the name of the published weights, if it has those
+    weights: Iterable[ConvWeights] = field(default=(), compare=False, repr=False)
+    name: str = field(default="", compare=False)
+
+    @cached_property
+    def shapes(self) -> list[Shape]:
+        return trace_shapes(self.layers, Shape(self.channels, *self.size))
+
+    @property
+    def convolutions(self) -> list[tuple[Convolutional, int]]:
+        return list(convolutions(self.layers, self.shapes, Shape(self.channels, *self.size)))
+
+    @cached_property
+    def heads(self) -> list[Yolo]:
+        return [layer for layer in self.layers if isinstance(layer, Yolo)]
+
+    @property
+    def head_shapes(self) -> list[Shape]:
+        return [shape for layer, shape in zip(self.layers, self.shapes, strict=True) if isinstance(layer, Yolo)]
+
+    @property
+    def class_count(self) -> int:
+        return self.heads[0].classes
+
+    @cached_property
+    def stride(self) -> int:
+        return max(1, int(max(shape.stride for shape in self.shapes)))
+
+    @cached_property
+    def takes_any_size(self) -> bool:
+        """Whether every grid is an exact fraction of the input, so that any multiple of the stride will do."""
+        return all((shape.height * shape.stride, shape.width * shape.stride) == self.size for shape in self.shapes)
+
+    @property
+    def float_counts(self) -> list[int]:
+        """For each convolution."""
+        return [
+            layer.filters * (inputs // layer.groups * layer.size**2 + (4 if layer.batch_normalize else 1))
+            for layer, inputs in self.convolutions
+        ]
+
+    @property
+    def masks_in_words(self) -> str:
+        return " and ".join(",".join(map(str, head.mask)) for head in self.heads)
+
+    def check(self) -> None:
+        """Raises ValueError, or `LayerError` where one layer is to blame."""
+        if len(self.layers) > MAX_LAYERS:
+            raise ValueError(f"has {len(self.layers):,} layers, and the limit is {MAX_LAYERS:,}")
+        if not 0 < min(self.size) <= max(self.size) <= MAX_SIDE:
+            raise ValueError(f"has an input of {self.size[1]}x{self.size[0]}, but a side must be from 1 to {MAX_SIDE}")
+        if not self.heads:
+            raise ValueError("has no [yolo] layer, so it is not a YOLOv3 or YOLOv4 detector")
+        for index, (layer, shape) in enumerate(zip(self.layers, self.shapes, strict=True)):
+            if (
+                shape.channels * shape.height * shape.width > _MAX_LAYER_OUTPUT
+                or not 1 / MAX_SIDE <= shape.stride <= MAX_SIDE
+            ):
+                raise LayerError(
+                    index, f"gives {shape.width}x{shape.height}x{shape.channels} values, which is past the limit"
+                )
+            if isinstance(layer, Yolo) and (layer.classes, len(layer.anchors)) != (
+                self.class_count,
+                len(self.heads[0].anchors),
+            ):
+                raise LayerError(index, "has another number of classes or anchors than the first [yolo] layer")
+        if (count := sum(self.float_counts)) > MAX_PARAMETERS:
+            raise ValueError(f"has {count:,} parameters, and the limit is {MAX_PARAMETERS:,}")
+
+    def fingerprint(self) -> str:
+        """Changes with whatever changes the heads' outputs or their meaning. Empty for weights in memory."""
+        if not isinstance(self.weights, StoredWeights):
+            return ""
+        return hashlib.sha256(msgspec.json.encode((self.weights.sha256(), self.layers, self.epsilon))).hexdigest()
+
+    def folded(self) -> "Network":
+        """The same function without batch norm. Its weights can be read once."""
+        plain = [
+            msgspec.structs.replace(layer, batch_normalize=False) if isinstance(layer, Convolutional) else layer
+            for layer in self.layers
+        ]
+        weights = (ConvWeights(*each.folded(self.epsilon), None) for each in self.weights)
+        return replace(self, layers=tuple(plain), weights=weights)
+
+    def with_size(self, size: tuple[int, int]) -> "Network":
+        height, width = size
+        if min(size) < 1 or height % self.stride or width % self.stride:
+            raise Yolo3Error(f"the input size is {width}x{height}, but must be a multiple of {self.stride}, like 416")
+        resized = replace(self, size=size)
+        try:
+            resized.check()
+        except ValueError as error:
+            where = f"layer {error.index}" if isinstance(error, LayerError) else "the network"
+            raise Yolo3Error(f"at size {width}x{height}, {where} {error}") from error
+        return resized
+
+    def with_heads(self, heads: Sequence[Yolo]) -> "Network":
+        remaining = iter(heads)
+        return replace(self, layers=tuple(next(remaining) if isinstance(old, Yolo) else old for old in self.layers))
+
+    def with_anchors(self, anchors: Sequence[tuple[float, float]]) -> "Network":
+        return self.with_heads([msgspec.structs.replace(head, anchors=tuple(anchors)) for head in self.heads])
+
+    def with_masks(self, masks: Sequence[tuple[int, ...]]) -> "Network":
+        pairs = zip(self.heads, masks, strict=True)
+        return self.with_heads([msgspec.structs.replace(head, mask=mask) for head, mask in pairs])

@@ -1,0 +1,105 @@
+"""The published COCO weights: how to recognise them, how they were trained, and where to get them."""
+
+import logging
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from yolo3.errors import Yolo3Error
+from yolo3.io.files import cache_folder
+from yolo3.models.architectures import ARCHITECTURES
+from yolo3.models.hashing import file_sha256
+from yolo3.models.network import Network
+
+log = logging.getLogger(__name__)
+
+_ULTRALYTICS = "https://github.com/ultralytics/yolov3/releases/download/v8/"
+_ALEXEYAB = "https://github.com/AlexeyAB/darknet/releases/download/"
+_PJREDDIE = ("https://data.pjreddie.com/files/", "https://pjreddie.com/media/files/")
+_TIMEOUT_SECONDS = (3, 15)  # to connect, and between two pieces
+
+
+@dataclass(frozen=True)
+class Official:
+    name: str
+    size_in_bytes: int
+    sha256: str
+    mirrors: tuple[str, ...]
+    masks: tuple[tuple[int, ...], ...] | None = None  # where training used others than the architecture's
+
+    def network(self) -> Network:
+        network = ARCHITECTURES[self.name](80)
+        return network.with_masks(self.masks) if self.masks else network
+
+    def correct(self, network: Network) -> Network:
+        """A cfg's network with the masks and input size that these weights need."""
+        trained = self.network()
+        if len(network.heads) != len(trained.heads):
+            raise Yolo3Error(f"these are the official {self.name} weights, which the cfg does not describe")
+        masks = [head.mask for head in trained.heads]
+        return replace(network.with_masks(masks), size=trained.size, resize=trained.resize, official=self.name)
+
+
+OFFICIAL = {
+    official.name: official
+    for official in (
+        Official(
+            "yolov3",
+            248_007_048,
+            "523e4e69e1d015393a1b0a441cef1d9c7659e3eb2d7e15f793f060a21b32f297",
+            (_ULTRALYTICS, f"{_ALEXEYAB}darknet_yolo_v3_optimal/", *_PJREDDIE),
+        ),
+        Official(
+            "yolov3-tiny",
+            35_434_956,
+            "dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c",
+            (_ULTRALYTICS, *_PJREDDIE),
+            masks=((3, 4, 5), (1, 2, 3)),
+        ),
+        Official(
+            "yolov3-spp",
+            252_209_544,
+            "87a1e8c85c763316f34e428f2295e1db9ed4abcec59dd9544f8052f50de327b4",
+            (_ULTRALYTICS, *_PJREDDIE),
+        ),
+        Official(
+            "yolov4-tiny",
+            24_251_276,
+            "cf9fbfd0f6d4869b35762f56100f50ed05268084078805f0e7989efe5bb8ca87",
+            (f"{_ALEXEYAB}yolov4/", f"{_ALEXEYAB}darknet_yolo_v4_pre/"),
+        ),
+    )
+}
+
+
+def recognise(path: Path) -> Official | None:
+    size = path.stat().st_size
+    same = (each for each in OFFICIAL.values() if size == each.size_in_bytes and file_sha256(path) == each.sha256)
+    return next(same, None)
+
+
+def fetch(official: Official) -> Path:
+    """The verified weights file, downloaded into the cache if it is not there."""
+    path = cache_folder("weights") / f"{official.name}.weights"
+    if path.is_file() and file_sha256(path) == official.sha256:
+        return path
+    remedy = f"get {path.name} yourself and give it as --model, put it in {path.parent}, or use the starter model"
+    if os.environ.get("YOLO3_OFFLINE", "0") not in ("", "0"):
+        raise Yolo3Error(f"{official.name} is not in the cache and YOLO3_OFFLINE forbids the download; {remedy}")
+
+    import pooch
+
+    pooch.get_logger().setLevel(logging.ERROR)
+    own_mirror = os.environ.get("YOLO3_MIRROR")
+    for mirror in [own_mirror.rstrip("/") + "/"] if own_mirror else official.mirrors:
+        log.info("Downloading %s%s (%d MB)", mirror, path.name, official.size_in_bytes // 10**6)
+        downloader = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS, chunk_size=1 << 18)
+        try:
+            pooch.retrieve(mirror + path.name, official.sha256, path.name, path.parent, downloader=downloader)
+        except ValueError:
+            log.warning("%s sent something else than %s: the SHA-256 differs", mirror, path.name)
+        except OSError as error:
+            log.warning("%s failed: %s", mirror, error.strerror or type(error).__name__)
+        else:
+            return path
+    raise Yolo3Error(f"no mirror could supply {path.name}; {remedy}")

@@ -1,0 +1,98 @@
+"""What every plot shares: the style, the colours, and the way to a PNG."""
+
+import warnings
+from collections.abc import Callable
+from functools import cache, wraps
+from io import BytesIO
+from pathlib import Path
+from typing import Any, ParamSpec
+
+import matplotlib
+from matplotlib import font_manager
+from matplotlib.figure import Figure
+from PIL import Image
+
+from yolo3.io.files import refuse_to_overwrite, write_atomically
+from yolo3.visualize.drawing import FONT_FILE
+
+P = ParamSpec("P")
+
+# Okabe and Ito's colours, which stay apart under every common colour blindness.
+BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+INK, GREY = "#1c2530", "#b4bcc6"
+PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, SKY)
+_SIGNATURE = "yolo3"
+_LONGEST_LABEL = 28
+
+
+@cache
+def _style() -> Any:
+    font_manager.fontManager.addfont(FONT_FILE)
+    return {
+        "font.family": ["DejaVu Sans", font_manager.get_font(FONT_FILE).family_name],
+        "font.size": 10,
+        "text.parse_math": False,  # a class may be called $x$
+        "text.usetex": False,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.titlelocation": "left",
+        "axes.titlesize": 11,
+        "axes.axisbelow": True,
+        "grid.color": "#e6e9ed",
+        "legend.frameon": False,
+    }
+
+
+def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
+    """Turns a function that makes a figure into one that gives its PNG, in our style."""
+
+    @wraps(draw)
+    def rendered(*args: P.args, **kwargs: P.kwargs) -> bytes:
+        output = BytesIO()
+        with matplotlib.rc_context(_style()), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", message="Glyph .* missing")
+            draw(*args, **kwargs).savefig(
+                output, format="png", dpi=100, metadata={"Software": _SIGNATURE}, pil_kwargs={"compress_level": 3}
+            )
+        return output.getvalue()
+
+    return rendered
+
+
+def framed(
+    width: float, height: float, left: float = 0.8, bottom: float = 0.65, columns: int = 1
+) -> tuple[Figure, Any]:
+    """A figure and its axes, with margins in inches. Measuring the labels instead would double the time."""
+    figure = Figure((width, height))
+    margins = {"left": left / width, "right": 1 - 0.35 / width, "bottom": bottom / height, "top": 1 - 0.5 / height}
+    return figure, figure.subplots(1, columns, gridspec_kw=margins)
+
+
+def unit_square(axes: Any, title: str, x: str, y: str) -> None:
+    axes.set(title=title, xlabel=x, ylabel=y, xlim=(0, 1), ylim=(0, 1.02))
+    axes.grid()
+
+
+def short(name: str) -> str:
+    name = "".join(character if character.isprintable() else "?" for character in name)
+    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+
+
+def label_inches(names: list[str], size: float = 10) -> float:
+    """Roughly the room that the longest name needs."""
+    return 0.25 + size / 72 * max(
+        sum(0.62 if character.isascii() else 1 for character in short(name)) for name in names
+    )
+
+
+def save_picture(path: Path, data: bytes) -> None:
+    refuse_to_overwrite(path, _is_ours)
+    write_atomically(path, data)
+
+
+def _is_ours(path: Path) -> bool:
+    try:
+        with Image.open(path, formats=["PNG"]) as picture:
+            return picture.info.get("Software") == _SIGNATURE
+    except OSError:
+        return False

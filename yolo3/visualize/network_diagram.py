@@ -1,0 +1,40 @@
+"""A picture of a network's layers, for `convert --plot-model`."""
+
+from matplotlib.figure import Figure
+
+from yolo3.models.layers import Convolutional, Layer, MaxPool, Route, Shortcut, Yolo
+from yolo3.models.network import Network
+from yolo3.visualize.canvas import BLUE, INK, VERMILION, png
+
+
+def _describe(layer: Layer) -> str:
+    match layer:
+        case Convolutional():
+            return f"conv {layer.size}x{layer.size}/{layer.stride}, {layer.activation}"
+        case MaxPool():
+            return f"maxpool {layer.size}x{layer.size}/{layer.stride}"
+        case Yolo():
+            return f"yolo, mask {','.join(map(str, layer.mask))}"
+    return type(layer).__name__.lower()
+
+
+@png
+def diagram(network: Network) -> Figure:
+    count = len(network.layers)
+    figure = Figure((7, 0.3 + 0.2 * count))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(count, -1))
+    axes.axis("off")
+    for index, (layer, shape) in enumerate(zip(network.layers, network.shapes, strict=True)):
+        style = {"va": "center", "size": 9, "color": VERMILION if isinstance(layer, Yolo) else INK}
+        for x, text in (
+            (0.03, str(index)),
+            (0.1, _describe(layer)),
+            (0.38, f"{shape.width}x{shape.height}x{shape.channels}"),
+        ):
+            axes.text(x, index, text, fontdict=style)
+        sources = layer.sources if isinstance(layer, Route) else (layer.source,) if isinstance(layer, Shortcut) else ()
+        for source in sources:
+            bend = -min(0.9, 22 / (index - source))
+            arrow = {"arrowstyle": "->", "color": BLUE, "connectionstyle": f"arc3,rad={bend}"}
+            axes.annotate("", (0.56, index), (0.56, source), arrowprops=arrow)
+    return figure
