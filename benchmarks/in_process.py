@@ -11,7 +11,7 @@ import numpy as np
 
 from yolo3 import YOLO, evaluate
 from yolo3.inference.letterbox import prepare
-from yolo3.io.images import load_picture
+from yolo3.io.images import load_image
 
 
 def seconds(function: Callable[[], object], rounds: int = 1) -> float:
@@ -33,7 +33,7 @@ def network_alone(model: str, images: str) -> dict[str, float]:
     """Images a second on canvases that are ready, with as many threads as `detect` uses."""
     yolo = YOLO(model, model_image_size=416, many_images=True)
     canvases = [
-        prepare(load_picture(path), yolo.network, yolo.engine.short_sides)[0] for path in sorted(Path(images).iterdir())
+        prepare(load_image(path), yolo.network, yolo.engine.short_sides)[0] for path in sorted(Path(images).iterdir())
     ]
 
     def run(some: list[np.ndarray]) -> None:
@@ -89,7 +89,7 @@ def training_step(model: str, data: str) -> dict[str, float]:
 def engine_parity(model: str, images: str) -> dict[str, float]:
     """The largest difference of a head's probability between the Keras engine and OpenVINO in float32."""
     reference = YOLO(model, model_image_size=416, engine="openvino", precision="float32")
-    batch = prepare(load_picture(min(Path(images).iterdir())), reference.network)[0][None]
+    batch = prepare(load_image(min(Path(images).iterdir())), reference.network)[0][None]
     differences = {}
     for precision in ("auto", "float32"):
         engine = YOLO(model, model_image_size=416, engine="keras", precision=precision).engine

@@ -84,28 +84,28 @@ def mixed_shapes(folder: Path) -> None:
 
 @once("photographs")
 def twelve_megapixels(folder: Path) -> None:
-    """Enlarged pictures with sensor-like noise, which makes the files as large as a phone's."""
+    """Enlarged images with sensor-like noise, which makes the files as large as a phone's."""
     import cv2
     import numpy as np
 
     folder.mkdir()
     noise = np.random.default_rng(0).normal(0, 4, (3000, 4000, 1)).astype(np.int16)
     for source in _voc_files()[:60]:
-        picture = cv2.resize(cv2.imread(str(source)), (4000, 3000), interpolation=cv2.INTER_CUBIC) + noise
-        cv2.imwrite(str(folder / source.name), picture.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 92])
+        image = cv2.resize(cv2.imread(str(source)), (4000, 3000), interpolation=cv2.INTER_CUBIC) + noise
+        cv2.imwrite(str(folder / source.name), image.clip(0, 255).astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, 92])
 
 
 @once("video-{}-{}.mp4")
 def video(path: Path, height: int, frames: int) -> None:
-    """Pans over one picture after another, at 30 frames a second."""
+    """Pans over one image after another, at 30 frames a second."""
     import cv2
 
     width, files = height * 16 // 9, _voc_files()
     writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (width, height))
     for frame in range(frames):
         if frame % 60 == 0:
-            picture = cv2.resize(cv2.imread(str(files[frame // 60 % len(files)])), (width + 60, height + 60))
-        writer.write(picture[frame % 60 :, frame % 60 :][:height, :width].copy())
+            image = cv2.resize(cv2.imread(str(files[frame // 60 % len(files)])), (width + 60, height + 60))
+        writer.write(image[frame % 60 :, frame % 60 :][:height, :width].copy())
     writer.release()
 
 

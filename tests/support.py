@@ -107,12 +107,12 @@ def random_scene(seed, images=12, classes=("a", "b", "c"), difficult=0.15):
 
 
 def assert_has_rows(yolo, csv, absolute=0.0, relative=0.0):
-    """Each row of a parity file is among the detector's candidates for the parity picture."""
-    from yolo3.io.images import load_picture
+    """Each row of a parity file is among the detector's candidates for the parity image."""
+    from yolo3.io.images import load_image
 
     expected = np.loadtxt(csv, delimiter=",", skiprows=1)
     floor = np.full(len(yolo.class_names), max(0.99 * expected[:, 6].min() - absolute, 1e-6))
-    found = yolo.propose(load_picture(DATA / "parity/dog_416x320.png"), floor).candidates
+    found = yolo.propose(load_image(DATA / "parity/dog_416x320.png"), floor).candidates
     for *box, _, class_id, score in expected:
         own = found[
             (found.class_ids == class_id) & (np.abs(found.scores - score) <= absolute + relative * score + 1e-6)
@@ -121,7 +121,7 @@ def assert_has_rows(yolo, csv, absolute=0.0, relative=0.0):
         assert (np.abs(own.boxes - box) <= tolerance).all(axis=1).any(), (str(yolo), box, score)
 
 
-def write_noise_pictures(folder, count):
+def write_noise_images(folder, count):
     from PIL import Image
 
     folder.mkdir()

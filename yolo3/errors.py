@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 
 class Yolo3Error(Exception):
-    """A mistake that the user can mend. The message is one line: where, what, and how."""
+    """A mistake that the user can fix. The message is one line: where, what, and how."""
 
 
 def counted(count: int, noun: str) -> str:

@@ -59,12 +59,12 @@ def load(engine: str, model: str, anchors: list, min_score: float) -> Callable:
 
 
 def letterbox(path: Path) -> tuple[np.ndarray, float, tuple[int, int]]:
-    picture = cv2.imread(str(path))
-    scale = SIZE / max(picture.shape[:2])
-    height, width = (round(side * scale) for side in picture.shape[:2])
+    image = cv2.imread(str(path))
+    scale = SIZE / max(image.shape[:2])
+    height, width = (round(side * scale) for side in image.shape[:2])
     left, top = (SIZE - width) // 2, (SIZE - height) // 2
     canvas = np.full((SIZE, SIZE, 3), 128, np.uint8)
-    canvas[top : top + height, left : left + width] = cv2.resize(picture, (width, height))
+    canvas[top : top + height, left : left + width] = cv2.resize(image, (width, height))
     return canvas, scale, (left, top)
 
 

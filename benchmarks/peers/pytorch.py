@@ -16,7 +16,7 @@ from yolo3.models import layers
 from yolo3.models.loading import load_network
 
 
-class Pictures(torch.utils.data.Dataset):
+class Images(torch.utils.data.Dataset):
     def __init__(self, folder: Path) -> None:
         self.paths = sorted(folder.iterdir())
 
@@ -59,7 +59,7 @@ def main(model: str, images: Path, output: Path, min_score: float) -> None:
     weights = [[torch.tensor(part).to(device, dtype) for part in each[:2]] for each in network.weights]
     output.mkdir(exist_ok=True)
     loader = torch.utils.data.DataLoader(
-        Pictures(images), 32, num_workers=min(os.cpu_count(), 16), pin_memory=device == "cuda"
+        Images(images), 32, num_workers=min(os.cpu_count(), 16), pin_memory=device == "cuda"
     )
     for pixels, stems, scales, offsets in loader:
         batch = forward(network, weights, pixels.to(device).permute(0, 3, 1, 2).to(dtype) / 255)

@@ -102,7 +102,7 @@ def test_it_says_when_nothing_passes_and_when_the_cap_cuts(detect):
 
 def test_an_unfinished_run_is_not_scored(detect, cli, monkeypatch):
     monkeypatch.setattr(
-        "yolo3.inference.runs.processing.read_picture", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
+        "yolo3.inference.runs.processing.read_image", lambda *_: (_ for _ in ()).throw(KeyboardInterrupt)
     )
     detect(status=130)
     assert "did not finish" in cli("evaluate", status=1).err
@@ -203,7 +203,7 @@ def test_the_users_own_images_folder_stays_input(detect):
         assert "4 images" in detect("--output", "photos").out
 
 
-def test_a_slip_in_the_source_costs_no_results(detect):
+def test_a_mistake_in_the_source_costs_no_results(detect):
     Path("list.txt").write_text(f"#old\n{Path('photos/coffee.jpg').absolute()} 1,2,30,40,0\n/elsewhere/gone.jpg\n")
     assert "gone.jpg" in detect(images="list.txt", status=1).err
     detect(images="photos/coffee.xml", status=1)

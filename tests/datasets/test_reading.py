@@ -189,11 +189,11 @@ def test_yolo_classes_as_numpy_writes_them():
         labels({"gt/b.txt": "dog .5 .5 .2 .2"})
 
 
-def test_unlabelled_pictures_of_a_yolo_set_are_announced():
+def test_unlabelled_images_of_a_yolo_set_are_announced():
     write_files(Path(), {"labels/val/a.txt": "0 .5 .5 .2 .2", "images/val/a.jpg": "", "images/val/b.jpg": ""})
     write_files(Path(), {"images/train/c.jpg": ""})
     table = read_labels(Path(), ReadOptions(images=Path("images")), Path("val")).table
-    assert table.images == ["a", "b"] and "1 picture without a label file" in table.warnings[0]
+    assert table.images == ["a", "b"] and "1 image without a label file" in table.warnings[0]
 
 
 def test_coco_results_that_count_a_class_list_from_one():

@@ -73,5 +73,5 @@ def test_every_view_reconciles(seed, protocol):
     assert np.array_equal(matrix.sum(axis=0)[:-1], tp + fp) and np.array_equal(matrix.sum(axis=1)[:-1], tp + fn)
     assert (kinds.pop(Kind.CORRECT), kinds.pop(Kind.MISSED), sum(kinds.values())) == (tp.sum(), fn.sum(), fp.sum())
     without = np.delete(np.arange(len(result.matches.detections)), errors.rows[errors.kinds == Kind.BACKGROUND])
-    mended = evaluate(result.matches.truth, result.matches.detections[without], protocol=protocol, class_iou={"b": 0.7})
-    assert errors.gains()[Kind.BACKGROUND] == pytest.approx(mended.map_at_iou - result.map_at_iou)
+    fixed = evaluate(result.matches.truth, result.matches.detections[without], protocol=protocol, class_iou={"b": 0.7})
+    assert errors.gains()[Kind.BACKGROUND] == pytest.approx(fixed.map_at_iou - result.map_at_iou)

@@ -133,7 +133,7 @@ def test_class_blind_recall():
         (lambda boxes: boxes / [640, 480, 640, 480], "normalised"),
     ],
 )
-def test_a_slip_in_the_boxes_is_named(spoil, cause):
+def test_a_mistake_in_the_boxes_is_named(spoil, cause):
     corners = np.random.default_rng(0).uniform(50, 400, (30, 2))
     boxes = np.hstack([corners, corners + 40])
     truth = table([("x", "dog", box) for box in boxes], image_sizes=np.array([[640, 480]]))
@@ -145,7 +145,7 @@ def test_a_slip_in_the_boxes_is_named(spoil, cause):
     ("written", "cause"),
     [(range(80), "80 classes from 0"), (range(1, 81), "80 classes from 1"), (np.add(CATEGORY_IDS, 1), "off by one")],
 )
-def test_a_slip_in_the_ids_is_named(written, cause):
+def test_a_mistake_in_the_ids_is_named(written, cause):
     boxes = [[20 * n, 0, 10, 10] for n in range(80)]
     found = [(int(id_), box, 0.01) for id_, box in zip(written, boxes, strict=True)]
     result = evaluate(*write_coco(zip(CATEGORY_IDS, boxes, strict=True), found, standard_classes("coco"), CATEGORY_IDS))

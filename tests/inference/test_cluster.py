@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import results_in, without_network, write_noise_pictures
+from support import results_in, without_network, write_noise_images
 
 TWO_NODES = """
 import os, signal, sys
@@ -49,7 +49,7 @@ def run_isolated(*command):
 @pytest.fixture
 def command(cli, toy):
     pytest.importorskip("ray")
-    write_noise_pictures(Path("photos"), 400)
+    write_noise_images(Path("photos"), 400)
     command = ["detect", "--images", "photos", "--model", toy]
     cli(*command, "--output", "single")
     return command

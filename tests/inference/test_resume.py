@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import results_in, write_noise_pictures
+from support import results_in, write_noise_images
 
 from yolo3.inference.runs.processing import Processor
 from yolo3.io.output_folder import exclusive
@@ -31,7 +31,7 @@ main(sys.argv[2:])
 
 @pytest.fixture
 def command(toy):
-    write_noise_pictures(Path("photos"), 12)
+    write_noise_images(Path("photos"), 12)
     return ["detect", "--images", "photos", "--model", str(toy)]
 
 

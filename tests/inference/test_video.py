@@ -25,10 +25,10 @@ FRAMES = 24
 
 @pytest.fixture
 def video():
-    picture = cv2.imread(str(SAMPLES / "coffee.jpg"))
+    image = cv2.imread(str(SAMPLES / "coffee.jpg"))
     writer = cv2.VideoWriter("in.avi", cv2.VideoWriter.fourcc(*"MJPG"), 12.5, (160, 120))
     for number in range(FRAMES):
-        writer.write(picture[number * 9 :, number * 9 :][:120, :160].copy())
+        writer.write(image[number * 9 :, number * 9 :][:120, :160].copy())
     writer.release()
     return Path("in.avi")
 

@@ -13,7 +13,7 @@ from yolo3 import YOLO, Detections, Yolo3Error
 from yolo3.inference.decoding import decode, likely_cells
 from yolo3.inference.letterbox import place, prepare, shrink
 from yolo3.inference.nms import suppress
-from yolo3.io.images import Picture
+from yolo3.io.images import LoadedImage
 from yolo3.models.architectures import yolov3
 from yolo3.models.loading import load_network
 from yolo3.visualize.drawing import draw_detections
@@ -60,15 +60,15 @@ def test_decoding_one_cell_by_hand(toy):
 )
 def test_the_letterbox_is_as_small_as_it_can_be(size, canvas):
     placement = place(*size, yolov3())
-    picture = np.r_[placement.offset, np.add(placement.offset, placement.resized)]
+    image = np.r_[placement.offset, np.add(placement.offset, placement.resized)]
     assert placement.canvas == canvas
-    np.testing.assert_allclose(placement.restore(picture[None]), [[0, 0, *size]])
+    np.testing.assert_allclose(placement.restore(image[None]), [[0, 0, *size]])
 
 
 def test_a_box_comes_back_to_its_pixels():
     pixels = np.zeros((1500, 2000, 3), np.uint8)
     pixels[300:700, 900:1700] = 255
-    canvas, placement = prepare(Picture.of(pixels), yolov3())
+    canvas, placement = prepare(LoadedImage.of(pixels), yolov3())
     rows, columns = np.nonzero(canvas[..., 0] > 130)
     seen = np.array([[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]])
     np.testing.assert_allclose(placement.restore(seen), [[900, 300, 1700, 700]], atol=4)
@@ -80,15 +80,15 @@ def test_shrinking_does_not_alias():
 
 
 def test_every_kind_of_input_gives_the_same(toy):
-    yolo, picture = YOLO(model_path=toy, score=0.05), Image.open(COFFEE)
+    yolo, image = YOLO(model_path=toy, score=0.05), Image.open(COFFEE)
     found = yolo.detect(COFFEE)
     assert np.bincount(found.class_ids).max() > 20
     assert found.names == [str(class_id) for class_id in found.class_ids]
-    for same in (picture, np.asarray(picture), str(COFFEE)):
+    for same in (image, np.asarray(image), str(COFFEE)):
         assert np.array_equal(yolo.detect(same).boxes, found.boxes)
-    before = picture.tobytes()
-    assert yolo.detect_image(picture) is picture
-    assert before != picture.tobytes() == yolo.detect_image(COFFEE).tobytes()
+    before = image.tobytes()
+    assert yolo.detect_image(image) is image
+    assert before != image.tobytes() == yolo.detect_image(COFFEE).tobytes()
 
 
 def test_a_score_equal_to_the_threshold_passes(toy):

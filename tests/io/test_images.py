@@ -5,25 +5,25 @@ from support import write_files
 
 from yolo3 import Yolo3Error
 from yolo3.io.image_sets import find_images, result_names
-from yolo3.io.images import load_pixels, read_picture, read_size
+from yolo3.io.images import load_pixels, read_image, read_size
 
-PICTURE = np.random.default_rng(0).integers(256, size=(6, 10, 3), dtype=np.uint8)
-GREY = np.repeat(PICTURE[..., :1], 3, axis=2)
+IMAGE = np.random.default_rng(0).integers(256, size=(6, 10, 3), dtype=np.uint8)
+GREY = np.repeat(IMAGE[..., :1], 3, axis=2)
 PALETTED = Image.fromarray(np.arange(60, dtype=np.uint8).reshape(6, 10))
-PALETTED.putpalette(PICTURE.tobytes())  # not quantize(), which may merge colours even when all of them fit
+PALETTED.putpalette(IMAGE.tobytes())  # not quantize(), which may merge colours even when all of them fit
 
 
 @pytest.mark.parametrize(
     ("name", "image", "expected"),
     [
-        ("grey.png", Image.fromarray(PICTURE[..., 0]), GREY),
-        ("sixteen.png", Image.fromarray(PICTURE[..., 0].astype(np.uint16) * 257), GREY),
-        ("float.tif", Image.fromarray(PICTURE[..., 0] / np.float32(255)), GREY),
-        ("cmyk.tif", Image.fromarray(PICTURE).convert("CMYK"), PICTURE),
-        ("opaque.png", Image.fromarray(PICTURE).convert("RGBA"), PICTURE),
-        ("clear.png", Image.fromarray(np.dstack([PICTURE, np.zeros((6, 10), np.uint8)])), np.full_like(PICTURE, 255)),
-        ("palette.png", PALETTED, PICTURE),
-        ("图片 é.BMP", Image.fromarray(PICTURE), PICTURE),
+        ("grey.png", Image.fromarray(IMAGE[..., 0]), GREY),
+        ("sixteen.png", Image.fromarray(IMAGE[..., 0].astype(np.uint16) * 257), GREY),
+        ("float.tif", Image.fromarray(IMAGE[..., 0] / np.float32(255)), GREY),
+        ("cmyk.tif", Image.fromarray(IMAGE).convert("CMYK"), IMAGE),
+        ("opaque.png", Image.fromarray(IMAGE).convert("RGBA"), IMAGE),
+        ("clear.png", Image.fromarray(np.dstack([IMAGE, np.zeros((6, 10), np.uint8)])), np.full_like(IMAGE, 255)),
+        ("palette.png", PALETTED, IMAGE),
+        ("图片 é.BMP", Image.fromarray(IMAGE), IMAGE),
     ],
 )
 def test_every_mode_becomes_rgb(tmp_path, name, image, expected):
@@ -36,17 +36,17 @@ def test_every_mode_becomes_rgb(tmp_path, name, image, expected):
 def test_exif_rotation_is_applied(tmp_path, suffix):
     exif, path = Image.Exif(), tmp_path / f"turned.{suffix}"
     exif[0x0112] = 6
-    Image.fromarray(np.rot90(PICTURE)).save(path, exif=exif)
+    Image.fromarray(np.rot90(IMAGE)).save(path, exif=exif)
     assert read_size(path) == (10, 6, True)
-    assert load_pixels(path).shape == load_pixels(Image.open(path)).shape == PICTURE.shape
+    assert load_pixels(path).shape == load_pixels(Image.open(path)).shape == IMAGE.shape
     if suffix == "png":
-        assert np.array_equal(load_pixels(path), PICTURE)
-        assert np.array_equal(read_picture(path, ignore_exif=True)[0], np.rot90(PICTURE))
+        assert np.array_equal(load_pixels(path), IMAGE)
+        assert np.array_equal(read_image(path, ignore_exif=True)[0], np.rot90(IMAGE))
 
 
 def test_a_float_array_is_refused():
     with pytest.raises(Yolo3Error, match="uint8"):
-        load_pixels(PICTURE / 255)
+        load_pixels(IMAGE / 255)
 
 
 def test_result_names_never_collide():
@@ -66,12 +66,12 @@ def test_folders_and_lists(tmp_path):
 def test_every_orientation_equals_pillows(orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
-    Image.fromarray(PICTURE).save("a.png", exif=exif)
+    Image.fromarray(IMAGE).save("a.png", exif=exif)
     assert np.array_equal(load_pixels("a.png"), ImageOps.exif_transpose(Image.open("a.png")))
 
 
 def test_damaged_exif_twelve_bits_and_nan():
-    Image.fromarray(PICTURE).save("a.png", exif=b"Exif\0\0rubbish!!")
-    assert np.array_equal(load_pixels("a.png"), PICTURE)
+    Image.fromarray(IMAGE).save("a.png", exif=b"Exif\0\0rubbish!!")
+    assert np.array_equal(load_pixels("a.png"), IMAGE)
     assert load_pixels(Image.fromarray(np.uint16([[0, 4095]])))[0, :, 0].tolist() == [0, 255]
     assert load_pixels(Image.fromarray(np.float32([[np.nan, 0.2]])))[0, :, 0].tolist() == [0, 51]

@@ -9,7 +9,7 @@ import pytest
 from support import DATA, SAMPLES, needs_data, write_model
 
 from yolo3 import YOLO, Yolo3Error
-from yolo3.io.images import Picture, load_pixels
+from yolo3.io.images import LoadedImage, load_pixels
 from yolo3.models.architectures import yolov4_tiny
 from yolo3.models.darknet.cfg import format_cfg
 from yolo3.models.export import export
@@ -27,7 +27,7 @@ def v4(tmp_path_factory):
 
 def candidates(model):
     yolo = YOLO(model, precision="float32")
-    return yolo.propose(Picture.of(PIXELS), np.zeros(len(yolo.class_names))).candidates[:200]
+    return yolo.propose(LoadedImage.of(PIXELS), np.zeros(len(yolo.class_names))).candidates[:200]
 
 
 def assert_same(expected, boxes, scores):

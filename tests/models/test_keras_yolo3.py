@@ -45,10 +45,10 @@ def test_a_mismatch_says_what_the_file_holds():
 
 
 def test_its_keywords():
-    picture = Image.open(DATA / "parity/dog_416x320.png").resize((200, 100))
+    image = Image.open(DATA / "parity/dog_416x320.png").resize((200, 100))
     own_size = YOLO(model_path=TINY, score=0.01, iou=0.5, model_image_size=(None, None), gpu_num=1)
     fixed = YOLO(model_path=TINY, score=0.01, iou=0.5, model_image_size=(96, 192))
-    assert len(found := own_size.detect(picture)) and np.array_equal(found.boxes, fixed.detect(picture).boxes)
+    assert len(found := own_size.detect(image)) and np.array_equal(found.boxes, fixed.detect(image).boxes)
     own_size.close_session()
 
 

@@ -34,8 +34,8 @@ def test_the_commands(cli):
     for _ in range(2):
         assert "clearly better" in cli("anchors", "fit", "--data", "gt").out
     assert len(parse_anchors(Path("anchors.txt").read_text())) == 9 and Path("anchors-sizes.png").is_file()
-    pictures = set()
+    images = set()
     for more in ([], ["--scale", "52"], ["--at", "90", "40"], ["--data", SAMPLES], ["--anchors", "anchors.txt"]):
         cli("anchors", "show", SAMPLES / "coffee.jpg", *more)
-        pictures.add(Image.open("grids.png").tobytes())
-    assert len(pictures) == 5
+        images.add(Image.open("grids.png").tobytes())
+    assert len(images) == 5

@@ -28,10 +28,10 @@ def draw_squares(colours=("red", "blue"), images=16):
     random = np.random.default_rng(0)
     Path("set").mkdir()
     for image in range(images):
-        picture, colour = Image.new("RGB", (64, 64)), colours[image % len(colours)]
+        canvas, colour = Image.new("RGB", (64, 64)), colours[image % len(colours)]
         (left, top), side = random.integers(2, 34, 2).tolist(), int(random.integers(18, 28))
-        picture.paste(colour, (left, top, left + side, top + side))
-        picture.save(f"set/{image}.png")
+        canvas.paste(colour, (left, top, left + side, top + side))
+        canvas.save(f"set/{image}.png")
         Path(f"set/{image}.xml").write_text(
             voc_xml((colour, left + 1, top + 1, left + side, top + side), size=(64, 64))
         )
@@ -142,7 +142,7 @@ def test_a_step_lowers_the_loss(toy, case):
         trainable = Trainable(start.network, start.loaded, (64, 64))
     slots = Slots(start.network)
     pixels = np.random.default_rng(0).random((2, 64, 64, 3), np.float32)
-    targets = np.stack([slots.targets(np.array([[5.0, 5, 40, 30, 0, Kind.TAUGHT]]), 8)] * 2)
+    targets = np.stack([slots.targets(np.array([[5.0, 5, 40, 30, 0, Kind.POSITIVE]]), 8)] * 2)
     trainable.model.compile(trainable.optimiser(1e-4), yolo_loss(slots))
     losses = [trainable.model.train_on_batch(pixels, targets) for _ in range(2 if case == "darknet-53" else 12)]
     assert losses[-1] < losses[0]

@@ -40,7 +40,7 @@ def plain_loss(network, targets, predictions, box_loss):
             )
             if not in_crowd and all(iou(box, row[:4]) <= 0.5 for row in objects):
                 total += cross_entropy(0, raw[4])
-        elif own[6] == Kind.TAUGHT:
+        elif own[6] == Kind.POSITIVE:
             total += cross_entropy(1, raw[4]) + cross_entropy(np.eye(head.classes)[int(own[4])], raw[5:]).sum()
             true_centre, true_size = (own[:2] + own[2:4]) / 2, own[2:4] - own[:2]
             if box_loss == "paper":
@@ -63,7 +63,7 @@ def test_the_loss_equals_a_plain_loop(toy, seed, box_loss):
     slots, random, targets = Slots(network), np.random.default_rng(seed), []
     for count in (0, 3, 21):
         corners = random.uniform(0, 24, (count, 2))
-        kinds = random.choice([Kind.TAUGHT] * 6 + [Kind.EXCUSED, Kind.CROWD], count)
+        kinds = random.choice([Kind.POSITIVE] * 6 + [Kind.IGNORED, Kind.CROWD], count)
         objects = np.column_stack(
             [corners, corners + random.uniform(4, 24, (count, 2)), random.integers(3, size=count), kinds]
         )
@@ -82,6 +82,6 @@ def test_an_object_gets_its_best_free_anchor_in_the_cell_of_its_centre(toy):
 
 def test_huge_outputs_stay_finite(toy):
     slots = Slots(load_network(toy))
-    targets = keras.ops.convert_to_tensor(slots.targets(np.array([[1.0, 1, 9, 9, 0, Kind.TAUGHT]]), 8)[None])
+    targets = keras.ops.convert_to_tensor(slots.targets(np.array([[1.0, 1, 9, 9, 0, Kind.POSITIVE]]), 8)[None])
     for value in (-500.0, 500.0):
         assert np.isfinite(float(yolo_loss(slots)(targets, keras.ops.full((1, slots.starts[-1], 8), value))[0]))

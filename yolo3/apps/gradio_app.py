@@ -110,7 +110,7 @@ def _build(gr: Any, yolo: YOLO, labelled: LabelledSet | None, folder: Path) -> A
                     )
                     plot = gr.Image(show_label=False, format="png", interactive=False, buttons=[], elem_id="curve")
             with gr.Column(scale=3):
-                picture = gr.Image(
+                image = gr.Image(
                     label="Boxes", format="jpeg", interactive=False, buttons=["download", "fullscreen"], elem_id="boxes"
                 )
                 headers = box_txt.DETECTION_LAYOUT.split()
@@ -120,7 +120,7 @@ def _build(gr: Any, yolo: YOLO, labelled: LabelledSet | None, folder: Path) -> A
                 download = gr.DownloadButton("Download the detections", interactive=False)
 
         live = {"trigger_mode": "always_last", "show_progress": "hidden", "api_visibility": "private"}
-        view = {"fn": show, "inputs": [seen, score, iou], "outputs": [picture, table, download], **live}
+        view = {"fn": show, "inputs": [seen, score, iou], "outputs": [image, table, download], **live}
         upload.change(run_network, upload, seen, api_visibility="private").then(**view)
         gr.on([score.change, iou.change], **view)
         if labelled:

@@ -10,7 +10,7 @@ from yolo3.datasets.image_names import labels_in_pixels, require_images
 from yolo3.evaluation.curves import Counts, Curve, pooled_curve
 from yolo3.evaluation.scoring import evaluate
 from yolo3.inference.detector import YOLO, Proposals
-from yolo3.io.images import ImageLike, load_picture
+from yolo3.io.images import ImageLike, load_image
 from yolo3.parallel import with_progress
 from yolo3.structures.detections import Detections
 from yolo3.visualize.canvas import INK, VERMILION, framed, png, unit_square
@@ -19,7 +19,7 @@ LOWEST_SCORE = 0.005
 
 
 def propose(yolo: YOLO, image: ImageLike) -> Proposals:
-    return yolo.propose(load_picture(image, yolo.pixels_needed), np.full(len(yolo.class_names), LOWEST_SCORE))
+    return yolo.propose(load_image(image, yolo.pixels_needed), np.full(len(yolo.class_names), LOWEST_SCORE))
 
 
 def select(yolo: YOLO, proposals: Proposals, score: float, iou: float) -> Detections:

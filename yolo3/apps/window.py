@@ -30,12 +30,12 @@ def frame_window() -> Iterator[Callable[[Image.Image], bool] | None]:
     root.protocol("WM_DELETE_WINDOW", lambda: wanted.set(False))
     for key in ("q", "<Escape>"):
         root.bind(key, lambda _: wanted.set(False))
-    photos = deque[ImageTk.PhotoImage](maxlen=1)  # Tk shows a picture only while Python holds it
+    photos = deque[ImageTk.PhotoImage](maxlen=1)  # Tk shows an image only while Python holds it
 
-    def show(picture: Image.Image) -> bool:
+    def show(drawn: Image.Image) -> bool:
         times.append(time.perf_counter())
         rate = (len(times) - 1) / max(times[-1] - times[0], 1e-6)
-        fitted = picture.copy()
+        fitted = drawn.copy()
         fitted.thumbnail((root.winfo_screenwidth() * 0.9, root.winfo_screenheight() * 0.85))
         photo = ImageTk.PhotoImage(fitted, master=root)
         view.configure(image=photo, text=f"{rate:.1f} frames a second; q stops", compound="top")

@@ -16,12 +16,12 @@ from yolo3.errors import Yolo3Error
 _INTERRUPTED = 130
 COMMANDS = {
     "convert": "Turn a Darknet cfg and weights into a Keras model.",
-    "detect": "Find objects in images, and write the detections and drawn pictures.",
+    "detect": "Find objects in images, and write the detections and drawn images.",
     "evaluate": "Score detections against labels, and write a report.",
     "thresholds": "Pick the confidence thresholds that meet a goal.",
     "compare": "Tell whether one set of detections is really better than another.",
     "train": "Fine-tune a model on your labels, or train one from nothing.",
-    "anchors": "Fit anchors to labels, or draw them on a picture.",
+    "anchors": "Fit anchors to labels, or draw them on an image.",
     "quantize": "Make a faster int8 model, calibrated on your images.",
     "export": "Write a model as Darknet files, ONNX or Keras.",
     "probe": "Find the resize mode and masks that weights of unknown origin need.",

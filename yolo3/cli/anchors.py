@@ -18,10 +18,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add_labelled_data(fit)
     fit.add_argument("--seed", type=seed, default=0, help="of the clustering")
     fit.add_argument("--output", type=Path, default=Path("anchors.txt"), metavar="FILE", help="default: anchors.txt")
-    show = actions.add_parser("show", help="draw the grids and anchors on a picture")
+    show = actions.add_parser("show", help="draw the grids and anchors on an image")
     show.add_argument("image", type=Path, metavar="IMAGE")
     show.add_argument(
-        "--at", type=float, nargs=2, metavar=("X", "Y"), help="in the picture's pixels (default: the centre)"
+        "--at", type=float, nargs=2, metavar=("X", "Y"), help="in the image's pixels (default: the centre)"
     )
     show.add_argument("--scale", type=int, metavar="N", help="only the grid with N columns, such as 13, 26 or 52")
     show.add_argument(
@@ -81,15 +81,15 @@ def _show(arguments: Namespace, network: "Network") -> None:
     from yolo3.datasets.image_names import pair_images
     from yolo3.io.images import load_pixels
     from yolo3.training.plots import grids_and_anchors
-    from yolo3.visualize.canvas import save_picture
+    from yolo3.visualize.canvas import save_png
 
     if arguments.output.suffix.lower() != ".png":
-        raise Yolo3Error(f"{arguments.output}: the picture's name must end in .png")
+        raise Yolo3Error(f"{arguments.output}: the image's name must end in .png")
     pixels = load_pixels(arguments.image)
     height, width = pixels.shape[:2]
     x, y = arguments.at or (width / 2, height / 2)
     if not (0 <= x <= width and 0 <= y <= height):
-        raise Yolo3Error(f"--at {x:g} {y:g} lies outside the {width}x{height} picture")
+        raise Yolo3Error(f"--at {x:g} {y:g} lies outside the {width}x{height} image")
     scales = [shape.width for shape in network.head_shapes]
     heads = [head for head, scale in enumerate(scales) if arguments.scale in (None, scale)]
     if not heads:
@@ -104,5 +104,5 @@ def _show(arguments: Namespace, network: "Network") -> None:
         table = table[(table.image_ids == image) & ~table.ignored]
         boxes = table.boxes * ((width, height) * 2 if table.normalised else 1)
         names = [table.class_names[class_id] for class_id in table.class_ids]
-    save_picture(arguments.output, grids_and_anchors(pixels, network, heads, (x, y), boxes, names))
+    save_png(arguments.output, grids_and_anchors(pixels, network, heads, (x, y), boxes, names))
     print(f"Wrote {arguments.output}")

@@ -25,10 +25,10 @@ def run(arguments: Namespace) -> None:
     export.check_destination(output)
     network = network_from(arguments, arguments.weights)
     if arguments.plot_model:
-        from yolo3.visualize.canvas import save_picture
+        from yolo3.visualize.canvas import save_png
         from yolo3.visualize.network_diagram import diagram
 
-        save_picture(output.with_suffix(".png"), diagram(network))
+        save_png(output.with_suffix(".png"), diagram(network))
         print(f"Drew the layers in {output.with_suffix('.png')}")
     model = keras_file.save_keras(network, output, arguments.weights_only)
     height, width = network.size

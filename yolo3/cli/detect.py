@@ -21,7 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     source.add_argument("--images", type=Path, metavar="PATH", help="a folder, an image, a list file or a .data file")
     source.add_argument("--video", metavar="PATH|CAMERA", help="a file, a camera's number or a stream's address")
     group = add_model(parser)
-    group.add_argument("--ignore-exif", action="store_true", help="do not turn pictures upright")
+    group.add_argument("--ignore-exif", action="store_true", help="do not turn images upright")
     group.add_argument(
         "--tile",
         type=int,
@@ -39,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--thresholds", type=Path, metavar="FILE", help="from `thresholds`; replaces both scores")
     group.add_argument("--max-detections", type=int, default=10_000, metavar="N", help="in one image (default: 10000)")
-    group.add_argument("--no-draw", action="store_true", help="write no pictures or video")
+    group.add_argument("--no-draw", action="store_true", help="write no images or video")
     group.add_argument("--show", action="store_true", help="show the video in a window")
     group = parser.add_argument_group("many images")
     group.add_argument("--resume", action="store_true", help="skip the images that the last run finished")

@@ -38,7 +38,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--no-report", action="store_true", help="write no page, plots or CSV")
     group.add_argument("--recall", action="store_true", help="with --no-report: still give the class-blind recall")
     group.add_argument("-np", "--no-plot", action="store_true", help="leave the PNG plots out of the report")
-    group.add_argument("-na", "--no-animation", action="store_true", help="leave the pictures out of the report")
+    group.add_argument("-na", "--no-animation", action="store_true", help="leave the images out of the report")
     group.add_argument("-q", "--quiet", action="store_true", help="print the mAP alone")
 
 
@@ -68,7 +68,7 @@ def run(arguments: Namespace) -> None:
         from yolo3.visualize.report.writing import write_report
 
         similar = read_groups(arguments.similar, arguments.encoding) if arguments.similar else None
-        parts = {"plots": not arguments.no_plot, "pictures": not arguments.no_animation}
+        parts = {"plots": not arguments.no_plot, "with_gallery": not arguments.no_animation}
         page = write_report(result, arguments.output, similar=similar, **parts)
         if not arguments.quiet:
             print(f"Report: {page}")

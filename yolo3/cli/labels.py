@@ -86,7 +86,7 @@ def _check(arguments: Namespace) -> int:
     ]
     print_table(["Labels", "Format", "Images", "Objects", "Classes"], sizes)
     if not all(part.image_folder for part in parts.values()):
-        log.warning("The pictures were not found, so they were not checked; give --images.")
+        log.warning("The images were not found, so they were not checked; give --images.")
 
     by_kind = defaultdict(list)
     for problem in problems:

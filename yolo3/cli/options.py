@@ -82,14 +82,14 @@ def yolo_from(arguments: Namespace, **more: Any) -> "YOLO":
 
 
 def add_label_reading(parser: Any) -> None:
-    parser.add_argument("--images", type=Path, metavar="DIR", help="the pictures (default: found near the labels)")
+    parser.add_argument("--images", type=Path, metavar="DIR", help="the images (default: found near the labels)")
     parser.add_argument("--classes", type=Path, metavar="FILE", help="names for classes that are given as numbers")
     parser.add_argument("--box-format", choices=("xyxy", "xywh"), default="xyxy", help="of txt files (default: xyxy)")
     add_encoding(parser)
 
 
 def add_labelled_data(parser: Any, required: bool = True) -> None:
-    """For the commands that need labels together with their pictures."""
+    """For the commands that need labels together with their images."""
     parser.add_argument(
         "--data",
         "--ground-truth",
@@ -98,7 +98,7 @@ def add_labelled_data(parser: Any, required: bool = True) -> None:
         metavar="PATH",
         help="labels, in any format that evaluate reads",
     )
-    parser.add_argument("--images", type=Path, metavar="DIR", help="their pictures (default: found near the labels)")
+    parser.add_argument("--images", type=Path, metavar="DIR", help="their images (default: found near the labels)")
     parser.add_argument("--split", type=Path, metavar="FILE", help="only these images; or a VOC split's name")
 
 

@@ -11,11 +11,9 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--images", type=Path, required=True, metavar="DIR", help="pictures like those that it will see"
-    )
+    parser.add_argument("--images", type=Path, required=True, metavar="DIR", help="images like those that it will see")
     parser.add_argument("--output", type=Path, required=True, metavar="FILE.onnx")
-    parser.add_argument("--samples", type=int, default=200, metavar="N", help="pictures to calibrate on (default: 200)")
+    parser.add_argument("--samples", type=int, default=200, metavar="N", help="images to calibrate on (default: 200)")
     parser.add_argument("--ground-truth", type=Path, metavar="PATH", help="for the mAP (default: any near the images)")
     add_model_source(parser)
 

@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--freeze", type=int, default=0, metavar="N", help="never train the first N layers")
     group.add_argument("--box-loss", choices=("ciou", "paper"), default="ciou", help="default: ciou")
     group.add_argument("--no-flip", action="store_true", help="where left and right matter, as in text")
-    group.add_argument("--no-mosaic", action="store_true", help="never put four pictures into one")
+    group.add_argument("--no-mosaic", action="store_true", help="never put four images into one")
     group.add_argument("--seed", type=seed, default=0, help="of the split, the new weights and the augmentation")
     group = parser.add_argument_group("output")
     group.add_argument("--output", type=Path, default=Path("trained"), metavar="DIR", help="default: trained")

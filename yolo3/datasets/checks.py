@@ -43,7 +43,7 @@ def _check_images(table: BoxTable, folder: Path, sizes: Doubles) -> Iterator[Pro
     for image, path in enumerate(locate_images(table, folder)):
         name = table.images[image]
         if path is None:
-            yield Problem("missing image", name, f"no such picture in {folder}")
+            yield Problem("missing image", name, f"no such image in {folder}")
             continue
         try:
             width, height, sideways = read_size(path)
@@ -52,7 +52,7 @@ def _check_images(table: BoxTable, folder: Path, sizes: Doubles) -> Iterator[Pro
             continue
         stated = tuple(sizes[image].tolist())
         if table.image_sizes is not None and stated != (width, height):
-            mismatch = f"the labels say {stated[0]:g}x{stated[1]:g}, the picture is {width}x{height}"
+            mismatch = f"the labels say {stated[0]:g}x{stated[1]:g}, the image is {width}x{height}"
             if sideways and stated == (height, width):
                 yield Problem("EXIF rotation", name, f"{mismatch} when upright; see detect --ignore-exif")
                 continue
@@ -64,7 +64,7 @@ def _check_boxes(table: BoxTable, sizes: Doubles) -> Iterator[Problem]:
     written = to_voc_pixels(table.boxes) if table.format in _IN_VOC_PIXELS else table.boxes
     # VOC's rule makes xmin = xmax one pixel wide, but such a box comes from a stray click.
     extent = (written[:, 2:] - written[:, :2]).min(axis=1)
-    if table.normalised:  # without the picture, a thousandth of it stands in for a pixel
+    if table.normalised:  # without the image, a thousandth of it stands in for a pixel
         sizes = np.where(sizes > 0, sizes, 1000)
         table = in_pixels(table, sizes)
     limits = np.where(sizes > 0, sizes, np.inf)[table.image_ids]

@@ -37,7 +37,7 @@ def read_labels(
         options = replace(options, classes=options.classes or data_entry(path, "names", options.encoding))
         path = follow(path, "valid", options.encoding)
     if options.images and not options.images.is_dir():
-        raise Yolo3Error(f"{options.images}: is not a folder; --images names the folder of the pictures")
+        raise Yolo3Error(f"{options.images}: is not a folder; --images names the folder of the images")
     path = descend(path, split) if path.is_dir() else path
     if split and not split.is_file() and (path / split).is_dir():  # labels/train and labels/val
         path, split = path / split, None
@@ -54,8 +54,8 @@ def read_labels(
         labelled, table = len(table.images), _with_background_images(table, images_under(image_folder))
         if not split and (unlabelled := table.images[labelled:]):
             table = table.warn(
-                f"{counted(len(unlabelled), 'picture')} without a label file count as having no objects"
-                f" ({listed(unlabelled, 3)}); --split leaves pictures out."
+                f"{counted(len(unlabelled), 'image')} without a label file count as having no objects"
+                f" ({listed(unlabelled, 3)}); --split leaves images out."
             )
     if split:
         table = table.keep_images(images_in_split(split, table, options.encoding))

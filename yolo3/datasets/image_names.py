@@ -64,7 +64,7 @@ def require_images(labels: BoxTable, folder: Path | None) -> list[Path]:
     paths = locate_images(labels, folder)
     if lost := [name for name, path in zip(labels.images, paths, strict=True) if not path]:
         raise Yolo3Error(
-            f"found no picture for {counted(len(lost), 'labelled image')} ({listed(lost, 3)}); give --images"
+            f"found no image for {counted(len(lost), 'labelled image')} ({listed(lost, 3)}); give --images"
         )
     return [path for path in paths if path]
 

@@ -62,7 +62,7 @@ def _part_given_to_detect(truth: BoxTable, given: list[str], warnings: list[str]
 def _nothing_pairs(names: Sequence[str], truth: BoxTable) -> Yolo3Error:
     return Yolo3Error(
         f"no image of the detections ({listed(names, 3)}) is among the labelled ones ({listed(truth.images, 3)});"
-        " check that both are of the same pictures and named alike"
+        " check that both are of the same images and named alike"
     )
 
 

@@ -1,4 +1,4 @@
-"""Where data sets keep their labels and their pictures."""
+"""Where data sets keep their labels and their images."""
 
 from pathlib import Path
 

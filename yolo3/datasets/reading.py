@@ -26,7 +26,7 @@ class ReadOptions:
     images: Path | None = None
     box_format: BoxFormat = "xyxy"
     encoding: str = "utf-8"
-    nearby_images: Path | None = None  # for labels that have no pictures near them
+    nearby_images: Path | None = None  # for labels that have no images near them
 
 
 def box_files(files: Sequence[str]) -> list[str]:

@@ -89,9 +89,9 @@ def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -
             drawn *= counted[:, None]
             so_far = np.add.reduceat(drawn, np.r_[0, places[:-1] + 1], dtype=np.int32).cumsum(axis=0, dtype=np.int32)
             for bit in bits:
-                hit, excused = np.flatnonzero(true_bits & bit), np.flatnonzero(matched_bits & ~true_bits & bit)
-                excused_so_far = np.cumsum(np.pad(drawn[places[excused]], ((1, 0), (0, 0))), axis=0, dtype=np.int32)
-                seen = so_far[hit] - excused_so_far[np.searchsorted(excused, hit)]
+                hit, ignored = np.flatnonzero(true_bits & bit), np.flatnonzero(matched_bits & ~true_bits & bit)
+                ignored_so_far = np.cumsum(np.pad(drawn[places[ignored]], ((1, 0), (0, 0))), axis=0, dtype=np.int32)
+                seen = so_far[hit] - ignored_so_far[np.searchsorted(ignored, hit)]
                 total[some] += _area(drawn[places[hit]], seen, np.maximum(objects[some], 1), table.protocol)
     return np.where(objects > 0, total / len(bits), np.nan)
 

@@ -15,7 +15,7 @@ from yolo3.datasets.reading import ReadOptions
 from yolo3.datasets.results import Results, read_results
 from yolo3.errors import Yolo3Error, listed
 from yolo3.evaluation.diagnostics.near_zero import explain_near_zero
-from yolo3.evaluation.diagnostics.score_warnings import cautions
+from yolo3.evaluation.diagnostics.score_warnings import score_warnings
 from yolo3.evaluation.matching import Protocol, match
 from yolo3.evaluation.result import Evaluation
 from yolo3.io.class_lists import read_class_names
@@ -81,7 +81,7 @@ def evaluate(
 
     at_scores = _thresholds(truth.class_names, score, thresholds, results.run)
     result = Evaluation(matches, at_scores, results.run, labels.image_folder, (labels.path, results.path), missing)
-    result.warnings = [*warnings, *cautions(result), *explain_near_zero(result, labels, results)]
+    result.warnings = [*warnings, *score_warnings(result), *explain_near_zero(result, labels, results)]
     return result
 
 

@@ -17,7 +17,7 @@ from yolo3.inference.letterbox import Placement, prepare
 from yolo3.inference.nms import distance_exponent, suppress
 from yolo3.inference.tiling import is_whole, tile_windows
 from yolo3.io.files import PathLike
-from yolo3.io.images import ImageLike, Picture, Pixels, is_upright, load_picture, load_pixels
+from yolo3.io.images import ImageLike, LoadedImage, Pixels, is_upright, load_image, load_pixels
 from yolo3.io.runs import Setup
 from yolo3.io.thresholds_file import Thresholds, read_thresholds
 from yolo3.models.loading import load_network
@@ -36,10 +36,10 @@ _SMALLEST_TILE = 64
 
 
 class Proposals(NamedTuple):
-    """One picture's scored boxes before suppression."""
+    """One image's scored boxes before suppression."""
 
     candidates: Detections
-    placement: Placement  # takes them to the picture's pixels
+    placement: Placement  # takes them to the image's pixels
     best_score: float  # known even if it is too low for a candidate
 
 
@@ -56,7 +56,7 @@ class YOLO:
         model_path: A model's name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a `Network`.
             By default `model_data/yolo.keras` or `model_data/yolo.h5` if there is one, else "yolov3".
         cfg_path, classes_path, anchors_path, model_image_size, resize: Override what the model records.
-            The size is one number or (height, width); (None, None) runs each picture at its own size.
+            The size is one number or (height, width); (None, None) runs each image at its own size.
         score: The lowest score that is reported.
         iou: A box that overlaps a better one of its class by more than this is suppressed.
         thresholds: A file from `yolo3 thresholds`, which takes the place of `score`.
@@ -142,13 +142,13 @@ class YOLO:
     def detect(self, image: ImageLike, min_score: float | None = None) -> Detections:
         """What is in a file, a PIL image or an RGB array. For mAP, give a low `min_score`, such as 0.005."""
         min_scores = self.class_scores if min_score is None else np.full(len(self.class_names), min_score)
-        found = self.select(self.propose(load_picture(image, self.pixels_needed), min_scores), self.iou)
+        found = self.select(self.propose(load_image(image, self.pixels_needed), min_scores), self.iou)
         if found.capped:
             log.warning("Only the best %d detections were kept; raise max_detections for more.", self.max_detections)
         return found
 
     def detect_image(self, image: ImageLike) -> Image.Image:
-        """The drawn picture. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""
+        """The drawn image. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""
         drawn = draw_detections(load_pixels(image), self.detect(image))
         if isinstance(image, Image.Image) and image.mode == "RGB" and is_upright(image):
             image.paste(drawn)
@@ -174,10 +174,10 @@ class YOLO:
         """Frees the engine's memory. The detector cannot be used afterwards."""
         vars(self).pop("engine", None)
 
-    def propose(self, picture: Picture, min_scores: Doubles) -> Proposals:
+    def propose(self, image: LoadedImage, min_scores: Doubles) -> Proposals:
         """The slow half of `detect`: run the network and decode."""
-        whole = self._propose(picture, min_scores)
-        windows = tile_windows(*picture.size, self.tile) if self.tile else []
+        whole = self._propose(image, min_scores)
+        windows = tile_windows(*image.size, self.tile) if self.tile else []
         if not windows:
             return whole
         parts = [replace(whole.candidates, boxes=whole.placement.restore(whole.candidates.boxes))]
@@ -185,31 +185,31 @@ class YOLO:
         for window in windows:
             stop_if_abandoned()
             left, top, right, bottom = window
-            found, placement, score = self._propose(Picture.of(picture.pixels[top:bottom, left:right]), min_scores)
+            found, placement, score = self._propose(LoadedImage.of(image.pixels[top:bottom, left:right]), min_scores)
             boxes = placement.restore(found.boxes) + np.array([left, top, left, top])
-            parts.append(replace(found, boxes=boxes)[is_whole(boxes, window, *picture.size)])
+            parts.append(replace(found, boxes=boxes)[is_whole(boxes, window, *image.size)])
             best = max(best, score)
-        return Proposals(Detections.merge(parts), Placement(picture.size, picture.size, (0, 0), picture.size), best)
+        return Proposals(Detections.merge(parts), Placement(image.size, image.size, (0, 0), image.size), best)
 
-    def _propose(self, picture: Picture, min_scores: Doubles) -> Proposals:
+    def _propose(self, image: LoadedImage, min_scores: Doubles) -> Proposals:
         network = self.network
         if self._own_size:
-            width, height = (max(side - side % network.stride, network.stride) for side in picture.size)
+            width, height = (max(side - side % network.stride, network.stride) for side in image.size)
             network = replace(network, size=(height, width))
-        canvas, placement = prepare(picture, network, self.engine.short_sides)
+        canvas, placement = prepare(image, network, self.engine.short_sides)
         cells = self.engine.cells(canvas, lowest_objectness(min_scores))
         candidates, best = decode(cells, network, placement.canvas, min_scores)
         return Proposals(candidates, placement, best)
 
     def select(self, proposals: Proposals, iou: float) -> Detections:
-        """The quick half of `detect`: suppress, and go back to the picture's pixels."""
+        """The quick half of `detect`: suppress, and go back to the image's pixels."""
         candidates, placement, _ = proposals
         found = candidates[suppress(candidates, iou, distance_exponent(self.network.heads[-1]), self.max_detections)]
         capped = len(found) > self.max_detections
         boxes = placement.restore(found.boxes[: self.max_detections])
         # Rounded here, so that a file and the table in memory score the same.
         found = replace(found[: self.max_detections], boxes=boxes.round(BOX_DECIMALS), capped=capped)
-        return found[box_areas(boxes) > 0]  # a box that lies wholly on the padding is not in the picture
+        return found[box_areas(boxes) > 0]  # a box that lies wholly on the padding is not in the image
 
 
 def _warn_of_differences(picked_with: Setup, running: Setup) -> None:

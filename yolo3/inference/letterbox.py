@@ -1,4 +1,4 @@
-"""Fitting a picture to the network's input, and taking boxes back."""
+"""Fitting an image to the network's input, and taking boxes back."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolo3.io.images import Picture, Pixels
+from yolo3.io.images import LoadedImage, Pixels
 from yolo3.models.network import Network
 from yolo3.structures.boxes import Doubles
 
@@ -14,7 +14,7 @@ GREY = 128
 
 
 class Placement(NamedTuple):
-    """Where a picture lies in the input. Every pair is (x, y)."""
+    """Where an image lies in the input. Every pair is (x, y)."""
 
     original: tuple[int, int]
     resized: tuple[int, int]
@@ -22,7 +22,7 @@ class Placement(NamedTuple):
     canvas: tuple[int, int]
 
     def restore(self, boxes: Doubles) -> Doubles:
-        """Boxes in input pixels as boxes in the picture, clipped to it."""
+        """Boxes in input pixels as boxes in the image, clipped to it."""
         scale = np.divide(self.original, self.resized)
         return np.clip((boxes.reshape(-1, 2, 2) - self.offset) * scale, 0, self.original).reshape(-1, 4)
 
@@ -59,10 +59,12 @@ def to_grey(pixels: Pixels) -> Pixels:
     return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), np.uint8)[..., None]
 
 
-def prepare(picture: Picture, network: Network, short_sides: Sequence[float] | None = None) -> tuple[Pixels, Placement]:
-    placement = place(*picture.size, network, short_sides)
+def prepare(
+    image: LoadedImage, network: Network, short_sides: Sequence[float] | None = None
+) -> tuple[Pixels, Placement]:
+    placement = place(*image.size, network, short_sides)
     (width, height), (left, top) = placement.resized, placement.offset
-    resized = shrink(picture.pixels, placement.resized)
+    resized = shrink(image.pixels, placement.resized)
     if network.channels == 1:
         resized = to_grey(resized)
     canvas = np.full((*placement.canvas[::-1], network.channels), GREY, np.uint8)

@@ -13,7 +13,7 @@ import numpy as np
 from yolo3.errors import Yolo3Error
 from yolo3.inference.engines.openvino_engine import import_openvino
 from yolo3.inference.letterbox import prepare
-from yolo3.io.images import Pixels, load_picture
+from yolo3.io.images import Pixels, load_image
 from yolo3.models.network import Floats, Network
 from yolo3.models.onnx.onnx_file import check_destination, save_onnx
 
@@ -36,7 +36,7 @@ def quantize(network: Network, images: Sequence[Path], output: Path) -> int:
     canvases = []
     for path in images:
         try:
-            canvases.append(prepare(load_picture(path, max(network.size)), network)[0])
+            canvases.append(prepare(load_image(path, max(network.size)), network)[0])
         except Yolo3Error as error:
             log.warning("%s", error)
     if not canvases:

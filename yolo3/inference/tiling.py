@@ -1,4 +1,4 @@
-"""Overlapping tiles, for objects that vanish when a large picture is shrunk to the input."""
+"""Overlapping tiles, for objects that vanish when a large image is shrunk to the input."""
 
 import numpy as np
 
@@ -11,7 +11,7 @@ _EDGE = 0.01  # of the tile's side
 
 
 def tile_windows(width: int, height: int, side: int) -> list[Window]:
-    """Evenly spread, overlapping by at least a quarter. A picture that fits one tile needs none."""
+    """Evenly spread, overlapping by at least a quarter. An image that fits one tile needs none."""
 
     def starts(length: int) -> list[int]:
         steps = int(np.ceil(max(length - side, 0) / (side * (1 - _OVERLAP))))
@@ -24,7 +24,7 @@ def tile_windows(width: int, height: int, side: int) -> list[Window]:
 def is_whole(boxes: Doubles, window: Window, width: int, height: int) -> Flags:
     """Whether a box keeps clear of the tile's inner edges. One that does not is a piece of an object.
 
-    A small object lies whole in a neighbouring tile, and a large one is found in the whole picture.
+    A small object lies whole in a neighbouring tile, and a large one is found in the whole image.
     """
     margin = _EDGE * max(window[2] - window[0], window[3] - window[1])
     inner = np.not_equal(window, (0, 0, width, height))

@@ -38,7 +38,7 @@ def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
     else:
         from yolo3.io.images import read_size
 
-        read_size(source)  # a slip here must not cost the last run's results
+        read_size(source)  # a mistake here must not cost the last run's results
         images = ImageSet(source.parent, [source.name])
     if not images.files:
         raise Yolo3Error(f"{source}: holds no images; their names end in .jpg, .png, .bmp, .tif, .webp or the like")
@@ -46,7 +46,7 @@ def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
 
 
 def images_under(folder: Path) -> list[str]:
-    """Our own drawn pictures and plots are not input, even where an output folder lies inside this one."""
+    """Our own drawn images and plots are not input, even where an output folder lies inside this one."""
     files = walk(folder, IMAGE_SUFFIXES)
     outputs = {file[: match.start(1)] for file in files for match in _OUR_FOLDERS.finditer(file)}
     jobs = ("detect", "report", "compare")
@@ -62,7 +62,7 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     images = below_common_folder(present) if present else ImageSet(source.parent, [])
     missing = [Path(path).name for path in paths.keys() - present if not paths[path].startswith("#")]
     if clash := [name for name in missing if has_file(images.folder, name)]:
-        raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; mend or remove that line")
+        raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; fix or remove that line")
     return ImageSet(images.folder, sorted({*images.files, *missing}))
 
 

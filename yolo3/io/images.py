@@ -1,4 +1,4 @@
-"""Pictures as people have them, turned into upright 8-bit RGB."""
+"""Images as people have them, turned into upright 8-bit RGB."""
 
 import os
 import struct
@@ -35,13 +35,13 @@ _TURNS: dict[object, Image.Transpose] = {
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap width and height
 
 
-class Picture(NamedTuple):
+class LoadedImage(NamedTuple):
     pixels: Pixels
     size: tuple[int, int]  # the original's upright width and height
     sideways: bool = False  # whether it was turned by a quarter to stand upright
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "Picture":
+    def of(cls, pixels: Pixels) -> "LoadedImage":
         return cls(pixels, (pixels.shape[1], pixels.shape[0]))
 
     @property
@@ -49,16 +49,16 @@ class Picture(NamedTuple):
         return self.pixels.shape[1::-1] != self.size
 
 
-def load_picture(image: ImageLike, pixels_needed: int | None = None) -> Picture:
+def load_image(image: ImageLike, pixels_needed: int | None = None) -> LoadedImage:
     if isinstance(image, str | os.PathLike):
-        return read_picture(image, pixels_needed=pixels_needed)
-    return Picture.of(load_pixels(image))
+        return read_image(image, pixels_needed=pixels_needed)
+    return LoadedImage.of(load_pixels(image))
 
 
 def load_pixels(image: ImageLike) -> Pixels:
     """(height, width, 3) RGB from a path, a PIL image or an array."""
     if isinstance(image, str | os.PathLike):
-        return read_picture(image).pixels
+        return read_image(image).pixels
     if isinstance(image, Image.Image):
         return _rgb(_upright(image))
     if not isinstance(image, np.ndarray):
@@ -71,7 +71,7 @@ def load_pixels(image: ImageLike) -> Pixels:
     return _rgb(Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image))
 
 
-def read_picture(path: PathLike, ignore_exif: bool = False, pixels_needed: int | None = None) -> Picture:
+def read_image(path: PathLike, ignore_exif: bool = False, pixels_needed: int | None = None) -> LoadedImage:
     """A large JPEG is decoded at a half, a quarter or an eighth, as long as its long side keeps `pixels_needed`."""
     with _opened(path) as image:
         width, height = image.size
@@ -79,11 +79,11 @@ def read_picture(path: PathLike, ignore_exif: bool = False, pixels_needed: int |
             image.draft(None, tuple(max(1, side * pixels_needed // max(width, height)) for side in image.size))  # type: ignore[arg-type]
         upright = image if ignore_exif else _upright(image)
         sideways = upright.size != image.size
-        return Picture(_rgb(upright), (height, width) if sideways else (width, height), sideways)
+        return LoadedImage(_rgb(upright), (height, width) if sideways else (width, height), sideways)
 
 
 def read_size(path: PathLike) -> tuple[int, int, bool]:
-    """The upright width and height, and whether the file stores the picture on its side."""
+    """The upright width and height, and whether the file stores the image on its side."""
     with _opened(path) as image:
         sideways = _orientation(image) in _SIDEWAYS
         stored = image.size if image.format != "TIFF" or not sideways else image.size[::-1]  # Pillow turns a TIFF's
@@ -106,7 +106,7 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
 def _orientation(image: Image.Image) -> object:
     try:
         return image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError, struct.error):  # damaged EXIF data; the picture itself may be fine
+    except (SyntaxError, ValueError, struct.error):  # damaged EXIF data; the image itself may be fine
         return None
 
 

@@ -30,7 +30,7 @@ def shape_iou(sizes: Doubles, anchors: Doubles) -> Doubles:
 
 
 def sizes_at_input(table: BoxTable, network: Network) -> Doubles:
-    """The width and height of each object that can be taught, in the network's input pixels."""
+    """The width and height of each object that is not ignored, in the network's input pixels."""
     assert table.image_sizes is not None
     distinct, kind = np.unique(table.image_sizes.astype(int), axis=0, return_inverse=True)
     scales = np.array([place(width, height, network).resized for width, height in distinct.tolist()]) / distinct

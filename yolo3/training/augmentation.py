@@ -1,4 +1,4 @@
-"""Flip, scale, shift, colour and mosaic, applied to a picture and its boxes together."""
+"""Flip, scale, shift, colour and mosaic, applied to an image and its boxes together."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -69,7 +69,7 @@ def _paste(
     objects[:, :4] = visible = np.clip(moved, np.tile(start, 2), np.tile(stop, 2))
     sides = (visible[:, 2:] - visible[:, :2]).min(axis=1)
     unclear = (box_areas(visible) < _MIN_VISIBLE * box_areas(moved)) | (sides < _MIN_SIDE)
-    objects[unclear & (objects[:, 5] == Kind.TAUGHT), 5] = Kind.EXCUSED
+    objects[unclear & (objects[:, 5] == Kind.POSITIVE), 5] = Kind.IGNORED
     return objects[sides > 0]
 
 

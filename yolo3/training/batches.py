@@ -8,7 +8,7 @@ from itertools import count
 import numpy as np
 
 from yolo3.inference.letterbox import place, shrink, to_grey
-from yolo3.io.images import read_picture
+from yolo3.io.images import read_image
 from yolo3.models.network import Floats, Network
 from yolo3.parallel import ordered_map
 from yolo3.training.augmentation import Sample, augment
@@ -32,7 +32,7 @@ class Batches:
             flip,
         )
         self._placements = [place(width, height, network) for width, height in table.image_sizes.astype(int).tolist()]
-        kinds = np.where(table.ignored, Kind.EXCUSED, Kind.TAUGHT)
+        kinds = np.where(table.ignored, Kind.IGNORED, Kind.POSITIVE)
         objects = np.column_stack([table.boxes, table.class_ids, kinds if table.crowd is None else kinds + table.crowd])
         self._objects = [objects[rows] for rows in table.rows_by_image()]
         self._rows = -(-4 * max(map(len, self._objects)) // OBJECTS_AT_ONCE) * OBJECTS_AT_ONCE  # room for any mosaic
@@ -40,7 +40,7 @@ class Batches:
         self._cache_limit = _CACHE_BYTES // (3 * network.size[0] * network.size[1])
         self.per_epoch = -(-len(examples.paths) // size)
 
-        # The canvas that three quarters of the pictures fit, so that little time is spent on grey.
+        # The canvas that three quarters of the images fit, so that little time is spent on grey.
         width, height = np.quantile([each.canvas for each in self._placements], 0.75, axis=0, method="higher").tolist()
         self.canvas = (height, width)
         self.slots = Slots(replace(network, size=self.canvas))
@@ -62,8 +62,8 @@ class Batches:
         for position, image in enumerate(images):
             others = random.integers(len(self._objects), size=3 if mosaic and random.random() < _MOSAIC_SHARE else 0)
             sample = augment([self._sample(each) for each in (image, *others)], self.canvas, random, self._flip)
-            picture = sample.pixels if self._channels == 3 else to_grey(sample.pixels)
-            np.divide(picture, np.float32(255), out=pixels[position])
+            canvas = sample.pixels if self._channels == 3 else to_grey(sample.pixels)
+            np.divide(canvas, np.float32(255), out=pixels[position])
             targets.append(self.slots.targets(sample.objects, self._rows))
         return pixels, np.stack(targets)
 
@@ -72,7 +72,7 @@ class Batches:
             return self._cache[image]
         placement, objects = self._placements[image], self._objects[image].copy()
         objects[:, :4] *= np.tile(np.divide(placement.resized, placement.original), 2)
-        pixels = read_picture(self._examples.paths[image], pixels_needed=max(placement.resized)).pixels
+        pixels = read_image(self._examples.paths[image], pixels_needed=max(placement.resized)).pixels
         sample = Sample(shrink(pixels, placement.resized), objects)
         if len(self._cache) < self._cache_limit:
             self._cache[image] = sample

@@ -80,7 +80,7 @@ def load_examples(
 def _checked(labels: Labels) -> Examples:
     """Stops at faults that would teach wrong things, and leaves out boxes that teach nothing."""
     if labels.image_folder is None:
-        raise Yolo3Error(f"{labels.path}: the pictures of these labels were not found; give --images")
+        raise Yolo3Error(f"{labels.path}: the images of these labels were not found; give --images")
     problems = check_labels(labels)
     if fatal := [problem for problem in problems if problem.kind in _FATAL]:
         first = fatal[0]

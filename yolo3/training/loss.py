@@ -29,7 +29,7 @@ def yolo_loss(slots: Slots, box_loss: BoxLoss = "ciou") -> Callable[[Tensor, Ten
         as_background = ops.where(ignored, 0.0, ops.softplus(predictions[..., 4]))
 
         has_slot = targets[..., SLOT] >= 0
-        taught = ops.logical_and(has_slot, ops.equal(targets[..., KIND], float(Kind.TAUGHT)))
+        positive = ops.logical_and(has_slot, ops.equal(targets[..., KIND], float(Kind.POSITIVE)))
         slot = ops.cast(ops.maximum(targets[..., SLOT], 0), "int32")
         images, count, depth = ops.shape(predictions)
         flat = slot + ops.expand_dims(ops.arange(images, dtype="int32") * count, 1)
@@ -45,7 +45,7 @@ def yolo_loss(slots: Slots, box_loss: BoxLoss = "ciou") -> Callable[[Tensor, Ten
         else:
             boxes = _paper_box_loss(own[..., :4], own_geometry, targets[..., :4], slots.width * slots.height)
         as_object = boxes + ops.softplus(-own[..., 4]) + ops.sum(_cross_entropy(classes, own[..., 5:]), axis=-1)
-        return ops.sum(as_background, axis=1) + ops.sum(ops.where(taught, as_object, 0.0) - not_background, axis=1)
+        return ops.sum(as_background, axis=1) + ops.sum(ops.where(positive, as_object, 0.0) - not_background, axis=1)
 
     return loss
 

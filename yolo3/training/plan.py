@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from yolo3.errors import Yolo3Error
 
 _MIN_EPOCHS, _MAX_EPOCHS = 20, 200
-_MIN_SAMPLES = 3600  # a small data set gets more epochs, so that it is shown at least this many pictures
+_MIN_SAMPLES = 3600  # a small data set gets more epochs, so that it is shown at least this many images
 _FROM_NOTHING = 5  # times as many epochs
 _FROZEN_SHARE, _MOSAIC_SHARE = 0.15, 0.8
 
@@ -44,5 +44,5 @@ class Plan:
         return [stage for stage in stages if stage.epochs]
 
     def mosaic_until(self, epochs: int) -> int:
-        """The last epochs see whole pictures, as detection will."""
+        """The last epochs see whole images, as detection will."""
         return round(_MOSAIC_SHARE * epochs) if self.mosaic else 0

@@ -1,4 +1,4 @@
-"""The pictures of `anchors` and `train`."""
+"""The images of `anchors` and `train`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -9,7 +9,7 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from yolo3.inference.letterbox import prepare
-from yolo3.io.images import Picture, Pixels
+from yolo3.io.images import LoadedImage, Pixels
 from yolo3.models.network import Network
 from yolo3.structures.boxes import Doubles
 from yolo3.training.checkpoint import Epoch
@@ -45,8 +45,8 @@ def grids_and_anchors(
     boxes: Doubles,
     names: Sequence[str],
 ) -> Figure:
-    """The heads' grids and anchors at `point`, and each box's cell and anchor. Both are in the picture's pixels."""
-    canvas, placement = prepare(Picture.of(pixels), network, short_sides=())
+    """The heads' grids and anchors at `point`, and each box's cell and anchor. Both are in the image's pixels."""
+    canvas, placement = prepare(LoadedImage.of(pixels), network, short_sides=())
     scale, (height, width) = np.divide(placement.resized, placement.original), network.size
     slots = Slots(replace(network, size=(height, width)))
     figure = Figure((8.3, 8.3 * height / width + 0.5))

@@ -14,8 +14,8 @@ CLASS, SLOT, KIND = 4, 5, 6
 
 class Kind(IntEnum):
     PADDING = 0
-    TAUGHT = 1
-    EXCUSED = 2  # difficult, or mostly cut off: neither an object nor background
+    POSITIVE = 1
+    IGNORED = 2  # difficult, or mostly cut off: neither an object nor background
     CROWD = 3
 
 
@@ -71,7 +71,7 @@ class Slots:
 
     def targets(self, objects: Doubles, rows: int) -> Floats:
         """From rows of (left, top, right, bottom, class, kind) to `rows` rows of targets."""
-        objects = objects[np.argsort(objects[:, 5], kind="stable")]  # taught objects choose first
+        objects = objects[np.argsort(objects[:, 5], kind="stable")]  # positives choose first
         targets = np.zeros((rows, KIND + 1), np.float32)
         targets[:, SLOT] = -1
         targets[: len(objects), [0, 1, 2, 3, CLASS, KIND]] = objects

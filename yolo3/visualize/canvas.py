@@ -85,14 +85,14 @@ def label_inches(names: list[str], size: float = 10) -> float:
     )
 
 
-def save_picture(path: Path, data: bytes) -> None:
+def save_png(path: Path, data: bytes) -> None:
     refuse_to_overwrite(path, _is_ours)
     write_atomically(path, data)
 
 
 def _is_ours(path: Path) -> bool:
     try:
-        with Image.open(path, formats=["PNG"]) as picture:
-            return picture.info.get("Software") == _SIGNATURE
+        with Image.open(path, formats=["PNG"]) as image:
+            return image.info.get("Software") == _SIGNATURE
     except OSError:
         return False

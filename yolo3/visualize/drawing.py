@@ -1,4 +1,4 @@
-"""Boxes and labels on a picture."""
+"""Boxes and labels on an image."""
 
 from colorsys import hsv_to_rgb
 from functools import lru_cache
@@ -21,9 +21,9 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
 
 
 def draw_detections(pixels: Pixels, found: Detections) -> Image.Image:
-    picture = Image.fromarray(pixels)
-    pen = ImageDraw.Draw(picture)
-    text_size = max(12, round(max(picture.size) / 40))
+    image = Image.fromarray(pixels)
+    pen = ImageDraw.Draw(image)
+    text_size = max(12, round(max(image.size) / 40))
     rows = list(zip(found.boxes.round().astype(int).tolist(), found.class_ids.tolist(), found.scores, strict=True))
     for (left, top, right, bottom), class_id, _ in reversed(rows):
         corners = left, top, max(left, right - 1), max(top, bottom - 1)
@@ -31,11 +31,11 @@ def draw_detections(pixels: Pixels, found: Detections) -> Image.Image:
     for (left, top, _, _), class_id, score in reversed(rows):  # the best label ends up on top
         name, figure = _text_mask(found.class_names[class_id], text_size), _text_mask(f"{score:.2f}", text_size)
         width, height = name.width + figure.width, name.height
-        x, y = max(0, min(left, picture.width - width)), top - height if top >= height else top
+        x, y = max(0, min(left, image.width - width)), top - height if top >= height else top
         pen.rectangle((x, y, x + width - 1, y + height - 1), fill=class_colour(class_id))
         pen.bitmap((x, y), name, fill=(0, 0, 0))
         pen.bitmap((x + name.width, y), figure, fill=(0, 0, 0))
-    return picture
+    return image
 
 
 @lru_cache(maxsize=16)

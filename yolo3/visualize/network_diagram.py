@@ -1,4 +1,4 @@
-"""A picture of a network's layers, for `convert --plot-model`."""
+"""An image of a network's layers, for `convert --plot-model`."""
 
 from matplotlib.figure import Figure
 

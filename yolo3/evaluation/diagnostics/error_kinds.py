@@ -1,4 +1,4 @@
-"""Why each false positive is false, what mending each kind would win, and which classes are confused."""
+"""Why each false positive is false, what fixing each kind would win, and which classes are confused."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -60,7 +60,7 @@ class ErrorAnalysis:
         return dict(zip(Kind, counts.tolist(), strict=True))
 
     def gains(self) -> dict[Kind, float]:
-        """For each kind, how much mAP at the user's IoU would rise if that kind alone were mended."""
+        """For each kind, how much mAP at the user's IoU would rise if that kind alone were fixed."""
         return {
             kind: max(0.0, self._mended_map(kind) - self.result.map_at_iou) for kind in Kind if kind != Kind.CORRECT
         }
@@ -75,10 +75,8 @@ class ErrorAnalysis:
         else:
             pairs = self._first_of_each(self.overlaps)
             placed = pairs.iou >= table.class_ious[table.truth.class_ids[pairs.first]]
-            mendable = (
-                (self.kinds[pairs.second] == kind) & unfound[pairs.first] & (placed | (kind == Kind.LOCALISATION))
-            )
-            pairs = self._best_for_each_object(pairs.where(mendable))
+            fixable = (self.kinds[pairs.second] == kind) & unfound[pairs.first] & (placed | (kind == Kind.LOCALISATION))
+            pairs = self._best_for_each_object(pairs.where(fixable))
             objects, scores = pairs.first, self.scores[pairs.second]
 
         kept = self.kinds != kind

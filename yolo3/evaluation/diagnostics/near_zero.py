@@ -1,4 +1,4 @@
-"""When mAP is near zero, tries the usual slips and names the one that would restore it."""
+"""When mAP is near zero, tries the usual mistakes and names the one that would restore it."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -33,7 +33,7 @@ _TRIAL_DETECTIONS = 30_000
 
 _INDEX_OF_ID = {id_: index for index, id_ in enumerate(CATEGORY_IDS)}
 _ID_OF_INDEX = dict(enumerate(CATEGORY_IDS))
-_ID_SLIPS: dict[str, Callable[[int], int | None]] = {
+_ID_MISTAKES: dict[str, Callable[[int], int | None]] = {
     "the class ids are off by one: too low": lambda id_: id_ + 1,
     "the class ids are off by one: too high": lambda id_: id_ - 1 if id_ else None,
     "the class ids count COCO's 80 classes from 0, but the labels use its 91 ids": _ID_OF_INDEX.get,
@@ -58,7 +58,7 @@ def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> l
         return mean_average_precision(match(truth, found, "voc", np.full(len(truth.class_names), 0.5)))
 
     truth, found = table.truth, table.detections
-    gains = {cause: trial(truth, replace(found, boxes=boxes, box_areas=None)) for cause, boxes in _box_slips(result)}
+    gains = {cause: trial(truth, replace(found, boxes=boxes, box_areas=None)) for cause, boxes in _box_mistakes(result)}
     if truth.format == "txt":
         as_sizes = replace(truth, boxes=_as_xywh(truth.boxes))
         gains["the labels' boxes are left, top, width, height (xywh)"] = trial(as_sizes, found)
@@ -67,7 +67,7 @@ def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> l
         )
     if misplaced := _with_score_moved(result):
         gains[misplaced[0]] = trial(truth, misplaced[1])
-    for cause, renumbered in _id_slips(results):
+    for cause, renumbered in _id_mistakes(results):
         with suppress(Yolo3Error):
             gains[cause] = trial(*pair(labels, renumbered)[:2])
 
@@ -75,7 +75,7 @@ def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> l
     if gains[cause] >= max(2 * before, before + _MIN_GAIN):
         about = "about " if sample < len(truth.images) else ""
         return [
-            f"mAP is near zero, probably because {cause}. Mended, mAP at IoU 0.5 would be {about}{gains[cause]:.1%}."
+            f"mAP is near zero, probably because {cause}. Fixed, mAP at IoU 0.5 would be {about}{gains[cause]:.1%}."
         ]
     sides = [name for name, side in (("labels", truth), ("detections", found)) if side.seems_normalised]
     cause = f"the boxes of the {' and the '.join(sides)} are normalised to fractions of the image, not pixels"
@@ -102,7 +102,7 @@ def _as_xywh(boxes: Doubles) -> Doubles:
     return from_voc_pixels(xywh_to_corners(to_voc_pixels(boxes)))
 
 
-def _box_slips(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
+def _box_mistakes(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
     """Each cause, with the boxes as they would be without it."""
     truth, found = result.matches.truth, result.matches.detections
     yield "the detections' axes are swapped (top, left, bottom, right)", found.boxes[:, [1, 0, 3, 2]]
@@ -131,10 +131,10 @@ def _box_slips(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
                 yield cause, boxes * np.tile(sizes[found.image_ids], 2)
 
 
-def _id_slips(results: Results) -> Iterator[tuple[str, Results]]:
+def _id_mistakes(results: Results) -> Iterator[tuple[str, Results]]:
     table = results.table
     if is_numbered(table):
-        for cause, mend in _ID_SLIPS.items():
-            ids = [mend(int(name)) for name in table.class_names]
+        for cause, fix in _ID_MISTAKES.items():
+            ids = [fix(int(name)) for name in table.class_names]
             names = [str(10**9 + position if id_ is None else id_) for position, id_ in enumerate(ids)]
             yield cause, replace(results, table=replace(table, class_names=names))

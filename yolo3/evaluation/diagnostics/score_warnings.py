@@ -16,7 +16,7 @@ _DISPLAY_THRESHOLD = 0.1  # detectors are scored from 0.001 to 0.05, and shown f
 _SMALLEST_CAP = 20
 
 
-def cautions(result: Evaluation) -> list[str]:
+def score_warnings(result: Evaluation) -> list[str]:
     return [*_about_scores(result), *_about_caps(result), *_about_classes(result), *_about_labels(result)]
 
 

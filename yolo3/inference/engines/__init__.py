@@ -64,5 +64,5 @@ def _keras_can_use_gpu() -> bool:
     from yolo3.models.keras.backends import gpu_remedy, has_gpu
 
     if not has_gpu():
-        log.warning("There is a GPU, but Keras cannot use it, so this runs on the CPU. To mend that: %s", gpu_remedy())
+        log.warning("There is a GPU, but Keras cannot use it, so this runs on the CPU. To fix that: %s", gpu_remedy())
     return has_gpu()

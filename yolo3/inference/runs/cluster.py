@@ -147,7 +147,7 @@ class Cluster:
     def _replace(self, worker: Any, job: _Job | None) -> None:
         self._failed_starts += job is None
         if (job.attempt if job else self._failed_starts // self._count) >= _MAX_ATTEMPTS:
-            raise Yolo3Error("the Ray workers keep dying; mend the cluster, then give --resume")
+            raise Yolo3Error("the Ray workers keep dying; fix the cluster, then give --resume")
         if job:
             self._waiting.appendleft(job._replace(attempt=job.attempt + 1))
         if worker not in self._dead:

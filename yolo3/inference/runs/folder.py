@@ -30,10 +30,10 @@ class Workers(Protocol):
 def detect_images(
     workers: Workers, images: ImageSet, output: Path, resume: bool = False, coco_labels: Path | None = None
 ) -> Run:
-    """Write the detections, the drawn pictures and `run.json` into `output`. An unreadable image is skipped."""
+    """Write the detections, the drawn images and `run.json` into `output`. An unreadable image is skipped."""
     source = images.folder.absolute()
     if source.resolve().is_relative_to((output / "images").resolve()):
-        raise Yolo3Error(f"{images.folder}: is where the drawn pictures go; choose another --output")
+        raise Yolo3Error(f"{images.folder}: is where the drawn images go; choose another --output")
     run, names = workers.new_run(str(source)), result_names(images.files)
     run.images = images.files
     if run.settings.format == "coco":

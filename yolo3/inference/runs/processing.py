@@ -9,7 +9,7 @@ import numpy as np
 
 from yolo3.errors import Yolo3Error, require_fraction
 from yolo3.inference.detector import YOLO
-from yolo3.io.images import Picture, read_picture
+from yolo3.io.images import LoadedImage, read_image
 from yolo3.io.runs import Run, Settings
 from yolo3.structures.detections import Detections
 from yolo3.visualize.drawing import draw_detections
@@ -67,21 +67,21 @@ class Processor:
             classes=self.yolo.class_names,
         )
 
-    def picture(self, picture: Picture) -> Processed:
-        proposals = self.yolo.propose(picture, self._kept_scores)
+    def image(self, image: LoadedImage) -> Processed:
+        proposals = self.yolo.propose(image, self._kept_scores)
         found = self.yolo.select(proposals, self.yolo.iou)
         shown = found[found.scores >= self._shown_scores[found.class_ids]]
-        return Processed(found, shown, picture.size, picture.sideways, proposals.best_score)
+        return Processed(found, shown, image.size, image.sideways, proposals.best_score)
 
     def file(self, path: Path) -> Processed | str:
         """The result, or why the file could not be read."""
         ignore_exif = self.settings.ignore_exif
         try:
-            picture = read_picture(path, ignore_exif, self.yolo.pixels_needed)
-            full = read_picture(path, ignore_exif) if self.settings.draw and picture.reduced else picture
+            image = read_image(path, ignore_exif, self.yolo.pixels_needed)
+            full = read_image(path, ignore_exif) if self.settings.draw and image.reduced else image
         except Yolo3Error as error:
             return str(error)
-        result = self.picture(picture)
+        result = self.image(image)
         if not self.settings.draw:
             return result
         encoded = BytesIO()

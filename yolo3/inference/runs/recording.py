@@ -44,7 +44,7 @@ class Recorder:
             own, pieces = self._writer.encode(
                 target, result.found if self._writer.keeps_scores else result.shown, result.size
             )
-            for name, data in (own | ({picture_name(target): result.drawn} if result.drawn else {})).items():
+            for name, data in (own | ({drawn_name(target): result.drawn} if result.drawn else {})).items():
                 self.folder.write(name, data)
             notes = {"counts": Counter(result.shown.names), "sideways": result.sideways, "capped": result.found.capped}
             entry |= {"best": result.best_score} | {
@@ -76,7 +76,7 @@ class Recorder:
         self.folder.write(RUN_FILE, encode_record(run))
 
 
-def picture_name(target: Target) -> str:
+def drawn_name(target: Target) -> str:
     return f"images/{target.name}.jpg"
 
 
@@ -92,7 +92,7 @@ def recording(
     """With the targets' `stamps`, the run goes on where the last one in `output` stopped."""
 
     def files_of(target: Target) -> list[str]:
-        return [*writer.own_files(target), *[picture_name(target)] * run.settings.draw]
+        return [*writer.own_files(target), *[drawn_name(target)] * run.settings.draw]
 
     with ExitStack() as stack:
         stack.enter_context(exclusive(output))

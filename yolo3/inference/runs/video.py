@@ -17,7 +17,7 @@ from yolo3.datasets.formats.coco import default_category_ids
 from yolo3.errors import Yolo3Error
 from yolo3.inference.runs.processing import Processed, Processor
 from yolo3.inference.runs.recording import recording
-from yolo3.io.images import Picture, Pixels
+from yolo3.io.images import LoadedImage, Pixels
 from yolo3.io.runs import Run, frame_name
 from yolo3.io.video import VideoSource
 from yolo3.parallel import with_progress
@@ -40,7 +40,7 @@ def detect_video(
         run.coco_category_ids = default_category_ids(run.classes)
 
     def process(frame: tuple[int, Pixels]) -> tuple[int, Processed, Image.Image | None]:
-        result = processor.picture(Picture.of(frame[1]))
+        result = processor.image(LoadedImage.of(frame[1]))
         return frame[0], result, draw_detections(frame[1], result.shown) if draw or show else None
 
     writer = DetectionWriter(run.settings.format, run.classes, run.coco_category_ids)
@@ -75,9 +75,9 @@ def _encoder(path: Path, rate: float, size: tuple[int, int]) -> Iterator[Callabl
         raise Yolo3Error(f"a {size[0]}x{size[1]} video at {rate:g} frames a second cannot be written; give --no-draw")
     written = 0
 
-    def encode(picture: Image.Image, times: int) -> None:
+    def encode(image: Image.Image, times: int) -> None:
         nonlocal written
-        frame = cv2.cvtColor(np.asarray(picture if picture.size == size else picture.resize(size)), cv2.COLOR_RGB2BGR)
+        frame = cv2.cvtColor(np.asarray(image if image.size == size else image.resize(size)), cv2.COLOR_RGB2BGR)
         for _ in range(times):
             writer.write(frame)
         written += times

@@ -1,4 +1,4 @@
-"""The images with the most errors, as small pictures with their boxes."""
+"""The images with the most errors, as thumbnails with their boxes."""
 
 from base64 import b64encode
 from io import BytesIO
@@ -11,12 +11,12 @@ from PIL import Image
 from yolo3.datasets.image_names import locate_images
 from yolo3.errors import Yolo3Error
 from yolo3.evaluation.diagnostics.error_kinds import ErrorAnalysis, Kind
-from yolo3.io.images import read_picture
+from yolo3.io.images import read_image
 from yolo3.parallel import ordered_map
 from yolo3.structures.boxes import Indices
 
 _WORST_OVERALL, _WORST_OF_KIND, _WORST_OF_CLASS = 24, 4, 2
-_MAX_PICTURES, _MAX_BOXES = 120, 300
+_MAX_IMAGES, _MAX_BOXES = 120, 300
 _SIDE, _QUALITY = 420, 68
 
 
@@ -46,7 +46,7 @@ def gallery(errors: ErrorAnalysis) -> list[dict[str, Any]]:
 
     def card(image: int) -> dict[str, Any] | None:
         try:
-            picture, size = _thumbnail(paths[image], bool(result.run and result.run.settings.ignore_exif))
+            thumbnail, size = _thumbnail(paths[image], bool(result.run and result.run.settings.ignore_exif))
         except Yolo3Error:
             return None
         own = np.flatnonzero(image_ids == image)
@@ -55,22 +55,22 @@ def gallery(errors: ErrorAnalysis) -> list[dict[str, Any]]:
         fractions = (boxes[own] if truth.normalised else boxes[own] / np.tile(size, 2)).clip(0, 1).round(4)
         return {
             "name": truth.images[image],
-            "picture": picture,
+            "thumbnail": thumbnail,
             "hits": int(tally[Kind.CORRECT]),
             "false": int(tally[Kind.DUPLICATE : Kind.MISSED].sum()),
             "missed": int(tally[Kind.MISSED]),
             "boxes": np.column_stack([kinds[own], class_ids[own], scores[own].round(2), fractions]).tolist(),
         }
 
-    cards = [each for each in ordered_map(card, list(dict.fromkeys(chosen))[:_MAX_PICTURES], threads=2) if each]
+    cards = [each for each in ordered_map(card, list(dict.fromkeys(chosen))[:_MAX_IMAGES], threads=2) if each]
     return sorted(cards, key=lambda each: -each["false"] - each["missed"])
 
 
 def _thumbnail(path: Path | None, ignore_exif: bool) -> tuple[str, tuple[int, int]]:
     assert path
-    pixels, size, _ = read_picture(path, ignore_exif, _SIDE)
-    picture = Image.fromarray(pixels)
+    pixels, size, _ = read_image(path, ignore_exif, _SIDE)
+    thumbnail = Image.fromarray(pixels)
     encoded = BytesIO()
-    picture.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
-    picture.save(encoded, "JPEG", quality=_QUALITY)
+    thumbnail.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
+    thumbnail.save(encoded, "JPEG", quality=_QUALITY)
     return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}", size

@@ -170,7 +170,7 @@ def error_kinds(findings: Findings) -> Figure:
     _bars(gains, [100 * findings.gains.get(kind, 0) for kind in Kind], VERMILION)
     _label_rows(counts, [kind.label for kind in Kind], 10)
     counts.set(title=f"Count at {findings.result.threshold_in_words}", xlim=(0, None))
-    gains.set(title="mAP points won by mending it", xlim=(0, None))
+    gains.set(title="mAP points won by fixing it", xlim=(0, None))
     return figure
 
 

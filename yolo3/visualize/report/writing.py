@@ -20,13 +20,16 @@ def write_report(
     *,
     similar: Groups | None = None,
     plots: bool = True,
-    pictures: bool = True,
+    with_gallery: bool = True,
 ) -> Path:
     """Returns the page's path. By default it goes into the run's `report` folder, or else into `output`."""
     detections = result.sources[1]
     output = output or (detections.parent / "report" if result.run and detections else Path("output"))
     findings = Findings(result, similar)
-    files = {PAGE: render_page(findings, gallery(findings.errors) if pictures else None), TABLE: _class_table(result)}
+    files = {
+        PAGE: render_page(findings, gallery(findings.errors) if with_gallery else None),
+        TABLE: _class_table(result),
+    }
     if plots:
         from yolo3.visualize.report.plots import PLOTS
 

@@ -129,15 +129,15 @@ function showGallery() {
       const look = `box ${missed ? "missed" : kindId ? "false" : "hit"}${wanted(box) ? "" : " aside"}`;
       return html("div", { class: look, style, title: `${label}: ${data.kinds[kindId]}` }, html("span", {}, label));
     });
-    const look = card.boxes.filter(wanted).length > 8 ? "picture crowded" : "picture";
-    const picture = html("div", { class: look }, html("img", { src: card.picture, alt: card.name }), ...boxes);
+    const look = card.boxes.filter(wanted).length > 8 ? "thumbnail crowded" : "thumbnail";
+    const thumbnail = html("div", { class: look }, html("img", { src: card.thumbnail, alt: card.name }), ...boxes);
     const tally = html("span", {}, `${card.hits} hit, ${card.false} false, ${card.missed} missed`);
-    const figure = html("figure", { class: "card" }, picture, html("figcaption", {}, card.name, tally));
+    const figure = html("figure", { class: "card" }, thumbnail, html("figcaption", {}, card.name, tally));
     figure.onclick = () => figure.classList.toggle("large");
     return figure;
   });
   byId("gallery").replaceChildren(...shown);
-  byId("gallery-count").textContent = shown.length ? "" : "No picture on this page has such an error.";
+  byId("gallery-count").textContent = shown.length ? "" : "No image on this page has such an error.";
 }
 
 const spacing = (thresholds[lastStep] - thresholds[0]) / lastStep;

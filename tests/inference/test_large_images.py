@@ -5,15 +5,15 @@ from support import SAMPLES, iou
 
 from yolo3 import YOLO
 from yolo3.inference.tiling import tile_windows
-from yolo3.io.images import read_picture
+from yolo3.io.images import read_image
 
 
 def test_a_large_jpeg_is_decoded_small_and_its_boxes_stay_in_place(cli):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.open(SAMPLES / "astronaut.jpg").resize((3000, 3200)).rotate(90, expand=True).save("large.jpg", exif=exif)
-    picture = read_picture("large.jpg", pixels_needed=320)
-    assert (picture.pixels.shape, picture.size, picture.sideways) == ((400, 375, 3), (3000, 3200), True)
+    image = read_image("large.jpg", pixels_needed=320)
+    assert (image.pixels.shape, image.size, image.sideways) == ((400, 375, 3), (3000, 3200), True)
     yolo = YOLO("starter")
     reduced, whole = yolo.detect("large.jpg"), yolo.detect(Image.open("large.jpg"))
     assert reduced.names[0] == whole.names[0] and iou(reduced.boxes[0], whole.boxes[0]) > 0.9
@@ -22,7 +22,7 @@ def test_a_large_jpeg_is_decoded_small_and_its_boxes_stay_in_place(cli):
 
 
 @pytest.mark.parametrize("size", [(641, 100), (3840, 2160), (700, 5000)])
-def test_tiles_cover_the_picture_and_overlap(size):
+def test_tiles_cover_the_image_and_overlap(size):
     windows = np.array(tile_windows(*size, 640))
     assert (*windows[:, :2].min(axis=0), *windows[:, 2:].max(axis=0)) == (0, 0, *size)
     assert all(np.diff(np.unique(windows[:, axis])).max(initial=0) <= 480 for axis in (0, 1))
