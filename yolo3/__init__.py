@@ -3,8 +3,9 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
-__all__ = ["YOLO", "BoxTable", "Detections", "Evaluation", "Yolo3Error", "evaluate"]
+from yolo3.version import __version__
+
+__all__ = ["YOLO", "BoxTable", "Detections", "Evaluation", "Yolo3Error", "__version__", "evaluate"]
 
 if TYPE_CHECKING:
     from yolo3.errors import Yolo3Error

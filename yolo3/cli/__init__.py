@@ -10,8 +10,8 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-from yolo3 import __version__
 from yolo3.errors import Yolo3Error
+from yolo3.version import __version__
 
 _INTERRUPTED = 130
 COMMANDS = {

@@ -6,9 +6,9 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from yolo3 import __version__
 from yolo3.evaluation.coco_summary import FIGURE_NAMES
 from yolo3.evaluation.diagnostics.error_kinds import Kind
+from yolo3.version import __version__
 from yolo3.visualize.report.findings import Findings
 from yolo3.visualize.series import FALSE_ALARMS
 
