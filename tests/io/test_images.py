@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
-from support import write_files
+from support import DATA, needs_data, write_files
 
 from yolo3 import Yolo3Error
 from yolo3.io.image_sets import find_images, result_names
@@ -42,6 +42,15 @@ def test_exif_rotation_is_applied(tmp_path, suffix):
     if suffix == "png":
         assert np.array_equal(load_pixels(path), IMAGE)
         assert np.array_equal(read_image(path, ignore_exif=True)[0], np.rot90(IMAGE))
+
+
+@needs_data
+def test_heic_is_read_without_changing_pillow():
+    pixels = load_pixels(DATA / "media/dog.HEIC")
+    assert read_size(DATA / "media/dog.HEIC") == (*pixels.shape[1::-1], False)
+    plain = Image.open(DATA / "parity/dog_416x320.png").convert("RGB")
+    assert np.abs(np.asarray(Image.fromarray(pixels).resize(plain.size), float) - plain).mean() < 12
+    assert "HEIF" not in Image.OPEN
 
 
 def test_a_float_array_is_refused():

@@ -93,7 +93,7 @@ def read_size(path: PathLike) -> tuple[int, int, bool]:
 @contextmanager
 def _opened(path: PathLike) -> Iterator[Image.Image]:
     try:
-        with Image.open(path, formats=_FORMATS) as image:
+        with _open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MAX_PIXELS:,}")
             yield image
@@ -101,6 +101,18 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
         raise Yolo3Error(f"{path}: is not an image that can be read; save it as JPEG, or give --video") from error
     except Exception as error:  # Pillow's decoders raise many kinds
         raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+
+def _open(path: PathLike) -> Image.Image:
+    try:
+        return Image.open(path, formats=_FORMATS)
+    except UnidentifiedImageError:
+        import pi_heif  # not registered with Pillow, which would change what the host program can open
+
+        with open(path, "rb") as file:  # noqa: PTH123
+            if not pi_heif.is_supported(file):
+                raise
+        return pi_heif.HeifImageFile(path)
 
 
 def _orientation(image: Image.Image) -> object:
