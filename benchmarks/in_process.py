@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3 import YOLO, evaluate
+from yolo3 import YOLO, evaluate, load_dataset
 from yolo3.inference.letterbox import prepare
 from yolo3.io.images import load_image
 
@@ -47,10 +47,10 @@ def network_alone(model: str, images: str) -> dict[str, float]:
 def coco_in_memory(folder: str) -> dict[str, float]:
     import hotcoco
 
-    from yolo3.datasets.formats import coco
+    from yolo3.datasets.formats import coco_results
 
     labels, results = Path(folder, "gt.json"), Path(folder, "detections.json")
-    ours = coco.read_labels(labels), coco.read_results(results)
+    ours = load_dataset(labels), coco_results.read(results)
     truth = hotcoco.COCO(str(labels))
     found = truth.load_res(str(results))
 
@@ -65,16 +65,17 @@ def coco_in_memory(folder: str) -> dict[str, float]:
 
 
 def training_step(model: str, data: str) -> dict[str, float]:
-    from yolo3.datasets.reading import ReadOptions
+    from yolo3.datasets.discovery import find_layout
+    from yolo3.datasets.formats.record import ReadOptions
     from yolo3.training.batches import Batches
-    from yolo3.training.data import load_examples
     from yolo3.training.devices import tune_for_the_cpu
     from yolo3.training.loss import yolo_loss
+    from yolo3.training.splits import load_examples
     from yolo3.training.start import load_source, starting_point
     from yolo3.training.trainable import Trainable
 
     tune_for_the_cpu()
-    examples, _ = load_examples(Path(data), ReadOptions(), None, None)
+    examples, _ = load_examples(find_layout(Path(data), ReadOptions()))
     start = starting_point(load_source(model, None), examples.table.class_names)
     batches = Batches(examples, start.network, 8, 0, True)
     stream = batches.stream(0, 1)

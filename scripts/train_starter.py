@@ -15,15 +15,16 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from safetensors.numpy import load_file
 
-from yolo3.datasets.reading import ReadOptions
+from yolo3.datasets.discovery import find_layout
+from yolo3.datasets.formats.record import ReadOptions
 from yolo3.io.files import MODEL_DATA, atomic_path
 from yolo3.models.architectures import starter
 from yolo3.models.keras.keras_file import read_keras, save_keras
 from yolo3.models.network import BatchNorm, ConvWeights
-from yolo3.training.data import load_examples
 from yolo3.training.fitting import fit
 from yolo3.training.output import BEST
 from yolo3.training.plan import Plan
+from yolo3.training.splits import load_examples
 from yolo3.training.start import starting_point
 
 BACKBONE = "timm/mobilenetv2_100.ra_in1k"
@@ -67,7 +68,8 @@ def pack(source: Path, destination: Path) -> None:
 def main(data: Path, output: Path) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("yolo3").setLevel(logging.INFO)
-    training, validation = load_examples(data, ReadOptions(classes=MODEL_DATA / "voc_classes.txt"), None, None)
+    layout = find_layout(data, ReadOptions(classes=MODEL_DATA / "voc_classes.txt"))
+    training, validation = load_examples(layout, Path("trainval") if layout.splits else None)
     source = replace(starter(), weights=backbone_weights(), name=BACKBONE)
     fit(starting_point(source, training.table.class_names), training, validation, output, PLAN, resume=True)
     pack(output / BEST, output / "starter.keras")

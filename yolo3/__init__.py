@@ -5,9 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from yolo3.version import __version__
 
-__all__ = ["YOLO", "BoxTable", "Detections", "Evaluation", "Yolo3Error", "__version__", "evaluate"]
+__all__ = [
+    "YOLO",
+    "BoxTable",
+    "Dataset",
+    "Detections",
+    "Evaluation",
+    "Yolo3Error",
+    "__version__",
+    "evaluate",
+    "load_dataset",
+]
 
 if TYPE_CHECKING:
+    from yolo3.datasets.dataset import Dataset
+    from yolo3.datasets.loading import load_dataset
     from yolo3.errors import Yolo3Error
     from yolo3.evaluation.result import Evaluation
     from yolo3.evaluation.scoring import evaluate
@@ -19,6 +31,8 @@ _HOMES = {
     "YOLO": "inference.detector",
     "BoxTable": "structures.box_table",
     "Detections": "structures.detections",
+    "Dataset": "datasets.dataset",
+    "load_dataset": "datasets.loading",
     "Evaluation": "evaluation.result",
     "Yolo3Error": "errors",
     "evaluate": "evaluation.scoring",

@@ -23,3 +23,8 @@ def listed(items: Iterable[object], limit: int = 5) -> str:
 def require_fraction(name: str, value: float) -> None:
     if not 0 <= value <= 1:
         raise Yolo3Error(f"{name} is {value:g}, but must lie between 0 and 1")
+
+
+def printable(text: str) -> str:
+    """A name from a file must not steer the terminal."""
+    return text if text.isprintable() else repr(text)[1:-1]

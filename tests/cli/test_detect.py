@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 from support import DATA, ROOT, SAMPLES, needs_data, voc_xml, write_files
 
-from yolo3 import YOLO, evaluate
-from yolo3.datasets.ground_truth import read_labels
+from yolo3 import YOLO, evaluate, load_dataset
 
 
 def files(folder):
@@ -60,7 +59,7 @@ def test_every_format_scores_the_same(detect, file_format):
 def test_voc_xml_holds_only_what_passes_the_score(detect, cli):
     detect("--format", "voc", "--score", "0.2")
     counts = json.loads(Path("result/run.json").read_text("utf-8"))["counts"]
-    assert len(read_labels(Path("result/detections")).table) == sum(counts.values()) > 0
+    assert len(load_dataset(Path("result/detections")).table) == sum(counts.values()) > 0
     assert "no scores" in cli("evaluate", status=1).err
 
 

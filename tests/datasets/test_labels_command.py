@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from support import DATA, needs_data, voc_xml, write_files
 
+from yolo3 import load_dataset
 from yolo3.datasets.checks import check_labels
-from yolo3.datasets.ground_truth import read_labels
 from yolo3.structures.class_names import txt_name
 
 
@@ -25,7 +25,7 @@ def source():
 def test_round_trips_keep_the_boxes_or_say_what_is_lost(cli, source, target):
     said = cli("labels", "convert", source, "there", "--to", target).err
     cli("labels", "convert", "there", "back", "--to", "voc", "--images", "JPEGImages")
-    before, after = read_labels(source).table, read_labels(Path("back")).table
+    before, after = load_dataset(source).table, load_dataset(Path("back")).table
     if target in ("yolo", "keras"):
         assert "Left out 1 difficult object" in said
         before = before[~before.ignored]
@@ -62,7 +62,7 @@ def test_check_finds_each_fault(cli, source):
     exif = Image.Exif()
     exif[0x0112] = 6
     Image.new("RGB", (100, 80)).save("JPEGImages/turned.jpg", exif=exif)
-    assert sorted(problem[:2] for problem in check_labels(read_labels(source))) == [
+    assert sorted(problem[:2] for problem in check_labels(load_dataset(source))) == [
         ("EXIF rotation", "turned"),
         ("box outside the image", "a"),
         ("duplicate box", "a"),
@@ -86,7 +86,7 @@ def test_a_copy_in_two_splits(cli, source):
 
 @needs_data
 def test_the_two_empty_boxes_of_bccd():
-    assert [problem.kind for problem in check_labels(read_labels(DATA / "bccd"))].count("empty box") == 2
+    assert [problem.kind for problem in check_labels(load_dataset(DATA / "bccd"))].count("empty box") == 2
 
 
 def test_splits_share_one_numbering_and_no_conversion_removes_another(cli):

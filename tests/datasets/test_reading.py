@@ -6,10 +6,8 @@ import pytest
 from PIL import Image
 from support import voc_xml, write_files
 
-from yolo3 import Yolo3Error, evaluate
-from yolo3.datasets.formats import coco
-from yolo3.datasets.ground_truth import read_labels
-from yolo3.datasets.reading import ReadOptions
+from yolo3 import Yolo3Error, evaluate, load_dataset
+from yolo3.datasets.formats import coco_results
 from yolo3.datasets.results import read_results
 
 DOG = voc_xml(("dog", 11, 21, 50, 60))
@@ -23,7 +21,7 @@ def rows(table):
 
 def labels(files, path="gt", **options):
     write_files(Path(), files)
-    return read_labels(Path(path), ReadOptions(**options)).table
+    return load_dataset(path, **options).table
 
 
 def test_parts_fractions_zeros_and_stale_names():
@@ -78,11 +76,11 @@ def test_the_fast_txt_parser_equals_the_plain_one(seed, monkeypatch):
 
 @pytest.mark.parametrize(("indent", "image_id"), [(None, 7), (2, 2**40), (None, "seven"), (None, 2**60 + 1)])
 def test_coco_results_on_the_fast_and_the_plain_path(indent, image_id, monkeypatch):
-    monkeypatch.setattr("yolo3.datasets.formats.coco._BYTES_AT_ONCE", 400)
+    monkeypatch.setattr("yolo3.datasets.formats.coco_results._BYTES_AT_ONCE", 400)
     records = [{"score": n / 50, "bbox": [n, 2, 3.5, 4], "category_id": n % 3, "image_id": image_id} for n in range(50)]
     for extra in ({}, {"mask": {"counts": "},{"}, "more": 1}):
         Path("dt.json").write_text(json.dumps([extra | record for record in records], indent=indent))
-        table = coco.read_results(Path("dt.json"))
+        table = coco_results.read(Path("dt.json"))
         assert rows(table) == [(str(image_id), str(n % 3), [n, 2, n + 3.5, 6], False) for n in range(50)]
         assert table.scores.tolist() == [n / 50 for n in range(50)]
 
@@ -114,10 +112,10 @@ def test_a_devkit_tree_with_a_split():
         Path(year), {"Annotations/a.xml": DOG, "Annotations/b.xml": "broken", "ImageSets/Main/test.txt": "a  1\r\n"}
     )
     for root, split in (("VOCdevkit", "test"), (year, f"{year}/ImageSets/Main/test.txt")):
-        assert read_labels(Path(root), split=Path(split)).table.images == ["a"]
+        assert load_dataset(Path(root), split=Path(split)).table.images == ["a"]
     Path("other.txt").write_text("a\nc\n")
     with pytest.raises(Yolo3Error, match=r"other\.txt:2: .*'c'"):
-        read_labels(Path(year), split=Path("other.txt"))
+        load_dataset(Path(year), split=Path("other.txt"))
 
 
 LABELS = {
@@ -175,7 +173,7 @@ def test_equal_names_in_other_folders_do_not_pair():
 
 def test_a_name_that_ends_like_a_voc_flag():
     write_files(Path(), {"gt/photo.xml": DOG, "gt/photo 1.xml": DOG, "split.txt": "photo 1"})
-    assert read_labels(Path("gt"), split=Path("split.txt")).table.images == ["photo 1"]
+    assert load_dataset(Path("gt"), split=Path("split.txt")).table.images == ["photo 1"]
 
 
 def test_a_number_too_many_does_not_invent_a_class():
@@ -192,8 +190,8 @@ def test_yolo_classes_as_numpy_writes_them():
 def test_unlabelled_images_of_a_yolo_set_are_announced():
     write_files(Path(), {"labels/val/a.txt": "0 .5 .5 .2 .2", "images/val/a.jpg": "", "images/val/b.jpg": ""})
     write_files(Path(), {"images/train/c.jpg": ""})
-    table = read_labels(Path(), ReadOptions(images=Path("images")), Path("val")).table
-    assert table.images == ["a", "b"] and "1 image without a label file" in table.warnings[0]
+    data = load_dataset(".", images="images", split="val")
+    assert [name[-1] for name in data.table.images] == ["a", "b"] and "No label file for 1 image" in data.warnings[0]
 
 
 def test_coco_results_that_count_a_class_list_from_one():

@@ -10,15 +10,16 @@ from PIL import Image
 from support import toy_cfg, voc_xml
 
 from yolo3 import YOLO, Yolo3Error, evaluate
-from yolo3.datasets.reading import ReadOptions
+from yolo3.datasets.discovery import find_layout
+from yolo3.datasets.formats.record import ReadOptions
 from yolo3.models.architectures import yolov3
 from yolo3.models.keras.backends import mixed_precision
 from yolo3.models.loading import load_network
 from yolo3.training import fitting
 from yolo3.training.batches import Batches
 from yolo3.training.checkpoint import read_checkpoint
-from yolo3.training.data import load_examples
 from yolo3.training.loss import yolo_loss
+from yolo3.training.splits import load_examples
 from yolo3.training.start import load_source, starting_point
 from yolo3.training.targets import Kind, Slots
 from yolo3.training.trainable import Trainable
@@ -104,18 +105,18 @@ def test_nan_stops_and_keeps_the_last_good_model(cli, toy, monkeypatch):
 def test_the_labels_are_checked_and_split(caplog):
     draw_squares(images=20)
     Path("set/0.xml").write_text(voc_xml(("red", 30, 30, 5, 5), size=(64, 64)))
-    training, validation = load_examples(Path("set"), ReadOptions(), None, None)
+    training, validation = load_examples(find_layout(Path("set"), ReadOptions()))
     assert (len(training.paths), len(validation.paths), len(training.table) + len(validation.table)) == (18, 2, 19)
     assert "Left out 1 box" in caplog.text and not set(training.paths) & set(validation.paths)
-    assert load_examples(Path("set"), ReadOptions(), None, None)[1].paths == validation.paths
+    assert load_examples(find_layout(Path("set"), ReadOptions()))[1].paths == validation.paths
     Path("val.txt").write_text("1\n2\n3")
-    assert len(load_examples(Path("set"), ReadOptions(), None, Path("val.txt"))[0].paths) == 17
+    assert len(load_examples(find_layout(Path("set"), ReadOptions()), None, Path("val.txt"))[0].paths) == 17
     Path("names.txt").write_text("red")
     with pytest.raises(Yolo3Error, match="lacks blue"):
-        load_examples(Path("set"), ReadOptions(classes=Path("names.txt")), None, None)
+        load_examples(find_layout(Path("set"), ReadOptions(classes=Path("names.txt"))))
     Path("set/1.png").unlink()
     with pytest.raises(Yolo3Error, match="missing image"):
-        load_examples(Path("set"), ReadOptions(), None, None)
+        load_examples(find_layout(Path("set"), ReadOptions()))
 
 
 def test_known_classes_keep_their_weights(toy):

@@ -5,10 +5,9 @@ from urllib.parse import urlsplit
 import pytest
 from support import SAMPLES
 
-from yolo3 import YOLO, evaluate
+from yolo3 import YOLO, evaluate, load_dataset
 from yolo3.apps.gradio_app import serving
 from yolo3.apps.live import LabelledSet
-from yolo3.datasets.ground_truth import read_labels
 
 NAMES = ["person", "<img src=x onerror=alert(1)>", "猫"]
 
@@ -22,7 +21,7 @@ def yolo(toy):
 def test_sliders_never_run_the_network(page, yolo, monkeypatch):
     from playwright.sync_api import expect
 
-    labelled = LabelledSet(yolo, read_labels(SAMPLES))
+    labelled = LabelledSet(yolo, load_dataset(SAMPLES))
     expected = {}
     for score, iou in ((0.1, 0.45), (0.2, 0.45), (0.2, 0)):
         yolo.iou = iou

@@ -11,7 +11,7 @@ from typing import Any
 from PIL import Image
 
 from yolo3.apps.live import LOWEST_SCORE, LabelledSet, curve_with_point, propose, select
-from yolo3.datasets.formats import box_txt
+from yolo3.datasets.formats import txt
 from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.detector import YOLO, Proposals
 from yolo3.io.images import Pixels, load_pixels
@@ -68,7 +68,7 @@ def _build(gr: Any, yolo: YOLO, labelled: LabelledSet | None, folder: Path) -> A
             return None, gr.Dataframe([], label="Detections"), gr.DownloadButton(value=None, interactive=False)
         found = select(yolo, seen[1], score, iou)
         download = Path(mkdtemp(dir=folder), "detections.txt")
-        download.write_text(dict(box_txt.write(BoxTable.from_detections({"": found})))[".txt"], "utf-8")
+        download.write_text(dict(txt.write(BoxTable.from_detections({"": found})))[".txt"], "utf-8")
         columns = zip(
             found.names, found.scores.round(3).tolist(), to_voc_pixels(found.boxes).round(1).tolist(), strict=True
         )
@@ -113,7 +113,7 @@ def _build(gr: Any, yolo: YOLO, labelled: LabelledSet | None, folder: Path) -> A
                 image = gr.Image(
                     label="Boxes", format="jpeg", interactive=False, buttons=["download", "fullscreen"], elem_id="boxes"
                 )
-                headers = box_txt.DETECTION_LAYOUT.split()
+                headers = txt.DETECTION_LAYOUT.split()
                 table = gr.Dataframe(
                     headers=headers, datatype=["str", *["number"] * 5], label="Detections", elem_id="table"
                 )

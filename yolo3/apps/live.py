@@ -1,12 +1,12 @@
 """What the app's sliders act on: boxes that the network proposed once."""
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from yolo3.datasets.ground_truth import Labels
-from yolo3.datasets.image_names import labels_in_pixels, require_images
+from yolo3.datasets.dataset import Dataset
 from yolo3.evaluation.curves import Counts, Curve, pooled_curve
 from yolo3.evaluation.scoring import evaluate
 from yolo3.inference.detector import YOLO, Proposals
@@ -28,18 +28,23 @@ def select(yolo: YOLO, proposals: Proposals, score: float, iou: float) -> Detect
 
 
 class LabelledSet:
-    def __init__(self, yolo: YOLO, labels: Labels) -> None:
+    def __init__(self, yolo: YOLO, data: Dataset) -> None:
         self._yolo = yolo
-        self.truth = labels_in_pixels(labels.table, labels.image_folder, "the app")
-        paths = require_images(self.truth, labels.image_folder)
+        self.truth = data.in_pixels("the app").table
+        paths = data.require_images()
+        self._trained_on = dict(zip(self.truth.images, map(yolo.was_trained_on, paths), strict=True))
         found = yolo.map(lambda path: propose(yolo, path), paths)
         self._proposals = dict(zip(self.truth.images, with_progress(found, len(paths)), strict=True))
         self.scored = lru_cache(maxsize=32)(self._scored)
 
     def _scored(self, iou: float) -> tuple[Curve, str]:
         """All classes' curve with suppression at `iou`, and the mAP in words."""
-        result = evaluate(self.truth, {name: self._yolo.select(each, iou) for name, each in self._proposals.items()})
-        return pooled_curve(result.curves.values()), f"mAP {result.map:.1%} ({result.measure})"
+        found = {
+            name: replace(self._yolo.select(each, iou), trained_on=self._trained_on[name])
+            for name, each in self._proposals.items()
+        }
+        result = evaluate(self.truth, found)
+        return pooled_curve(result.curves.values()), f"mAP {result.map:.1%} ({result.caption})"
 
 
 @png

@@ -10,7 +10,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
-from yolo3.errors import Yolo3Error
+from yolo3.errors import Yolo3Error, printable
 from yolo3.version import __version__
 
 _INTERRUPTED = 130
@@ -25,7 +25,7 @@ COMMANDS = {
     "quantize": "Make a faster int8 model, calibrated on your images.",
     "export": "Write a model as Darknet files, ONNX or Keras.",
     "probe": "Find the resize mode and masks that weights of unknown origin need.",
-    "labels": "Check labels, or convert them to another format.",
+    "labels": "Check labels, split them, or convert them to another format.",
     "app": "Try a model in the browser.",
 }
 
@@ -39,7 +39,7 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
         wipe = "\r\x1b[K" if sys.stderr.isatty() else ""  # a progress bar may be on this line
-        return f"{wipe}{level}{record.getMessage()}"
+        return f"{wipe}{level}{printable(record.getMessage())}"
 
 
 def build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:

@@ -2,8 +2,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_labelled_data, add_model_source, labels_from, seed
-from yolo3.cli.printing import percent, print_table
+from yolo3.cli.options import add_labelled_data, add_model_source, dataset_from, seed
+from yolo3.cli.printing import log_warnings, percent, print_table
 from yolo3.errors import Yolo3Error, counted, listed
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     show.add_argument(
         "--data", "--ground-truth", type=Path, metavar="PATH", help="labels, to mark each object's anchor"
     )
-    show.set_defaults(images=None, split=None)
+    show.set_defaults(images=None, split=None, label_format=None)
     show.add_argument("--output", type=Path, default=Path("grids.png"), metavar="FILE", help="default: grids.png")
     for action in (fit, show):
         add_model_source(action, default="yolov3's layers, with no download")
@@ -42,14 +42,14 @@ def run(arguments: Namespace) -> None:
 
 
 def _fit(arguments: Namespace, default: "Network") -> None:
-    from yolo3.datasets.image_names import labels_in_pixels, with_image_sizes
     from yolo3.io.output_folder import OutputFolder
     from yolo3.models.darknet.cfg import format_anchors
     from yolo3.training.anchors import anchor_quality, fit_anchors, sizes_at_input, with_plain_masks
     from yolo3.training.plots import sizes_and_anchors
 
-    labels, why = labels_from(arguments), "fitting anchors"
-    table = labels_in_pixels(with_image_sizes(labels.table, labels.image_folder, why), labels.image_folder, why)
+    data, why = dataset_from(arguments, "train"), "fitting anchors"
+    log_warnings(data.warnings)
+    table = data.with_image_sizes(why).in_pixels(why).table
     default = with_plain_masks(default)
     sizes = sizes_at_input(table, default)
     anchors = fit_anchors(sizes, len(default.heads[0].anchors), arguments.seed)
@@ -97,8 +97,10 @@ def _show(arguments: Namespace, network: "Network") -> None:
 
     boxes, names = np.empty((0, 4)), []
     if arguments.data:
-        table = labels_from(arguments).table
-        (image,) = pair_images([arguments.image.name], table)
+        data = dataset_from(arguments, None)
+        table = data.table
+        (image,) = data.positions_of([arguments.image])
+        image = image if image >= 0 else pair_images([arguments.image.name], table)[0]
         if image < 0:
             raise Yolo3Error(f"{arguments.data}: has no labels for {arguments.image.name}")
         table = table[(table.image_ids == image) & ~table.ignored]

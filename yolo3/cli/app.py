@@ -3,7 +3,8 @@ from argparse import ArgumentParser, Namespace
 from contextlib import suppress
 from threading import Event
 
-from yolo3.cli.options import add_labelled_data, add_model, labels_from, yolo_from
+from yolo3.cli.options import add_labelled_data, add_model, dataset_from, yolo_from
+from yolo3.cli.printing import log_warnings
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -16,7 +17,8 @@ def run(arguments: Namespace) -> None:
     from yolo3.apps.gradio_app import serving
     from yolo3.apps.live import LabelledSet
 
-    labels = labels_from(arguments) if arguments.data or arguments.images else None
+    labels = dataset_from(arguments, "val") if arguments.data or arguments.images else None
+    log_warnings(labels.warnings if labels else ())
     yolo = yolo_from(arguments)
     print(f"Model: {yolo}", flush=True)
     labelled = LabelledSet(yolo, labels) if labels else None

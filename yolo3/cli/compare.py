@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yolo3.cli.options import add_scoring, scoring_keywords, seed
-from yolo3.cli.printing import check_json_destination, percent, print_table, printable, write_json
+from yolo3.cli.printing import check_json_destination, percent, print_labels, print_table, write_json
 
 if TYPE_CHECKING:
     from yolo3.evaluation.comparison import Difference
@@ -30,19 +30,20 @@ def _cells(each: "Difference") -> list[str]:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.evaluation.comparison import compare
-    from yolo3.evaluation.scoring import evaluate
+    from yolo3.evaluation.comparison import compare, evaluate_both
 
     check_json_destination(arguments.json)
-    a = evaluate(arguments.ground_truth, arguments.a, **scoring_keywords(arguments))
-    b = evaluate(a.sources[0], arguments.b, **scoring_keywords(arguments))
+    a, b = evaluate_both(arguments.ground_truth, arguments.a, arguments.b, **scoring_keywords(arguments))
     for side, result in (("A", a), ("B", b)):
         for warning in result.warnings:
-            log.warning("%s: %s", side, printable(warning))
+            log.warning("%s: %s", side, warning)
     comparison = compare(a, b, arguments.resamples, arguments.seed)
 
     print(f"A: {arguments.a}\nB: {arguments.b}")
-    print(f"{a.measure}; {arguments.resamples:,} resamples of {a.image_count:,} images\n")
+    print_labels(a.dataset)
+    print(
+        f"{(b if b.is_training_score else a).caption}; {arguments.resamples:,} resamples of {a.image_count:,} images\n"
+    )
     rows = [[name, *_cells(each)] for name, each in comparison.classes.items()]
     print_table(
         ["Class", "AP of A", "AP of B", "B - A", "95% interval", "Verdict"], rows, [["all", *_cells(comparison.map)]]

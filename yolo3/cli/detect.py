@@ -5,9 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_model, yolo_from
-from yolo3.cli.printing import printable
-from yolo3.errors import Yolo3Error, counted, listed
+from yolo3.cli.options import add_model, add_split, yolo_from
+from yolo3.errors import Yolo3Error, counted, listed, printable
 
 if TYPE_CHECKING:
     from yolo3.inference.runs.processing import Processor
@@ -17,9 +16,11 @@ log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    source = parser.add_argument_group("input").add_mutually_exclusive_group(required=True)
-    source.add_argument("--images", type=Path, metavar="PATH", help="a folder, an image, a list file or a .data file")
+    inputs = parser.add_argument_group("input")
+    source = inputs.add_mutually_exclusive_group(required=True)
+    source.add_argument("--images", type=Path, metavar="PATH", help="a folder, an image, a list, or a data.yaml")
     source.add_argument("--video", metavar="PATH|CAMERA", help="a file, a camera's number or a stream's address")
+    add_split(inputs, "only these images of a data set")
     group = add_model(parser)
     group.add_argument("--ignore-exif", action="store_true", help="do not turn images upright")
     group.add_argument(
@@ -50,7 +51,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
-    only_for = {"video": ["show"], "images": ["resume", "cluster", "coco_ids"]}
+    only_for = {"video": ["show"], "images": ["split", "resume", "cluster", "coco_ids"]}
     for source, options in only_for.items():
         for option in options:
             if getattr(arguments, option) and getattr(arguments, source) is None:
@@ -69,18 +70,20 @@ def _processor(arguments: Namespace, many_images: bool) -> "Processor":
 
 
 def _images(arguments: Namespace) -> "Run":
+    from yolo3.datasets.loading import choose_images
     from yolo3.inference.runs.cluster import cluster
     from yolo3.inference.runs.folder import detect_images
-    from yolo3.io.image_sets import find_images
 
     if (arguments.gpu_num or 0) < 0:
         raise Yolo3Error("--gpu-num cannot be negative")
-    images = find_images(arguments.images, arguments.encoding)
-    make = partial(_processor, arguments, len(images.files) > 1 or bool(arguments.tile))
+    chosen = choose_images(arguments.images, arguments.split, arguments.encoding)
+    if chosen.split and not arguments.split:
+        log.info("Running on the split %s; --split chooses another.", chosen.split)
+    make = partial(_processor, arguments, len(chosen.images.files) > 1 or bool(arguments.tile))
     address = arguments.cluster or ("local" if (arguments.gpu_num or 0) > 1 else None)
     with cluster(address, make, arguments.gpu_num) if address else nullcontext(make()) as workers:
         print(f"Model: {workers}", flush=True)
-        return detect_images(workers, images, arguments.output, arguments.resume, arguments.coco_ids)
+        return detect_images(workers, chosen, arguments.output, arguments.resume, arguments.coco_ids)
 
 
 def _video(arguments: Namespace) -> "Run":

@@ -10,11 +10,11 @@ from yolo3.cli.printing import (
     check_json_destination,
     count_cells,
     percent,
+    print_labels,
     print_table,
-    printable,
     write_json,
 )
-from yolo3.errors import counted, listed
+from yolo3.errors import counted, listed, printable
 
 if TYPE_CHECKING:
     from yolo3.evaluation.curves import Counts
@@ -50,9 +50,11 @@ def run(arguments: Namespace) -> None:
     result = evaluate(arguments.ground_truth, arguments.detections, **counted_at, **scoring_keywords(arguments))
     with_proposals = arguments.recall or not arguments.no_report
     content = result.as_dict(with_proposals)
-    if not arguments.quiet:
+    if arguments.quiet:
+        log.info("Labels: %s", result.dataset)
+    else:
         _print_details(result, with_proposals)
-    print(f"mAP = {percent(result.map, 2)}% ({result.measure})", flush=True)
+    print(f"mAP = {percent(result.map, 2)}% ({result.caption})", flush=True)
     if arguments.explain:
         from yolo3.evaluation.diagnostics.explain import explain
 
@@ -60,7 +62,7 @@ def run(arguments: Namespace) -> None:
         _print_verdicts(verdicts)
         content["explain"] = {each.tool: {"map": each.map, "steps": dict(each.steps)} for each in verdicts}
     for warning in result.warnings:
-        log.warning("%s", printable(warning))
+        log.warning("%s", warning)
     if arguments.json:
         write_json(arguments.json, content)
     if not arguments.no_report:
@@ -79,6 +81,7 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
 
     if result.run:
         print(f"Model: {result.run.detector}")
+    print_labels(result.dataset)
     classes, total = result.classes, result.counts
     print(
         f"{counted(result.image_count, 'image')}, {counted(total.tp + total.fn, 'object')},"

@@ -1,17 +1,21 @@
 """The options that several commands share, and what they turn into."""
 
+import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from yolo3.datasets.formats import DETECTION_FORMATS, LABEL_FORMATS
 from yolo3.errors import Yolo3Error
 
 if TYPE_CHECKING:
-    from yolo3.datasets.ground_truth import Labels
+    from yolo3.datasets.dataset import Dataset
+    from yolo3.datasets.formats.record import ReadOptions
     from yolo3.inference.detector import YOLO
     from yolo3.models.network import Network
 
-LABEL_FORMATS = ("voc", "coco", "yolo", "txt", "keras")
+log = logging.getLogger(__name__)
+
 _DEFAULT_MODEL = "model_data/yolo.keras or yolo.h5 if there is one, else yolov3, else starter"
 
 
@@ -81,6 +85,20 @@ def yolo_from(arguments: Namespace, **more: Any) -> "YOLO":
     return YOLO(network_from(arguments, arguments.model), **settings, **more)
 
 
+def add_split(parser: Any, purpose: str) -> None:
+    parser.add_argument("--split", type=Path, metavar="NAME|FILE", help=f"{purpose}: train, val, test or a list")
+
+
+def add_label_format(parser: Any, *flags: str) -> None:
+    parser.add_argument(
+        *flags,
+        dest="label_format",
+        choices=LABEL_FORMATS,
+        metavar="FORMAT",
+        help=f"where the files are ambiguous: {', '.join(LABEL_FORMATS)}",
+    )
+
+
 def add_label_reading(parser: Any) -> None:
     parser.add_argument("--images", type=Path, metavar="DIR", help="the images (default: found near the labels)")
     parser.add_argument("--classes", type=Path, metavar="FILE", help="names for classes that are given as numbers")
@@ -96,19 +114,40 @@ def add_labelled_data(parser: Any, required: bool = True) -> None:
         type=Path,
         required=required,
         metavar="PATH",
-        help="labels, in any format that evaluate reads",
+        help="a data.yaml, a folder or a file of labels, in any format",
     )
     parser.add_argument("--images", type=Path, metavar="DIR", help="their images (default: found near the labels)")
-    parser.add_argument("--split", type=Path, metavar="FILE", help="only these images; or a VOC split's name")
+    add_split(parser, "only these images")
+    add_label_format(parser, "--data-format", "--ground-truth-format")
 
 
-def labels_from(arguments: Namespace) -> "Labels":
-    from yolo3.datasets.ground_truth import read_labels
-    from yolo3.datasets.places import labels_near
-    from yolo3.datasets.reading import ReadOptions
+def read_options(arguments: Namespace) -> "ReadOptions":
+    from yolo3.datasets.formats.record import ReadOptions
 
-    options = ReadOptions(arguments.classes, arguments.images, encoding=arguments.encoding)
-    return read_labels(arguments.data or labels_near(arguments.images), options, arguments.split)
+    return ReadOptions(
+        format=arguments.label_format,
+        classes=arguments.classes,
+        images=arguments.images,
+        box_format=getattr(arguments, "box_format", "xyxy"),
+        encoding=arguments.encoding,
+    )
+
+
+def dataset_from(arguments: Namespace, default_split: str | None) -> "Dataset":
+    """`default_split` is used where the data set declares it. It says which labels it has read."""
+    from yolo3.datasets.discovery import find_layout, layout_near
+
+    options = read_options(arguments)
+    layout = (
+        find_layout(arguments.data, options, arguments.split)
+        if arguments.data
+        else layout_near(arguments.images, options)
+    )
+    data = layout.read(
+        arguments.split or (default_split if default_split and layout.has_labels(default_split) else None)
+    )
+    log.info("Labels: %s", data)
+    return data
 
 
 def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:
@@ -116,10 +155,13 @@ def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:
     group.add_argument("--ground-truth", type=Path, metavar="PATH", help="the labels (default: near the run's images)")
     if with_detections:
         group.add_argument("--detections", type=Path, metavar="PATH", help="default: result/, else Cartucho's input/")
-    group.add_argument("--split", type=Path, metavar="FILE", help="score only these images; or a VOC split's name")
+    add_split(group, "score only these images")
+    group.add_argument(
+        "--include-training", action="store_true", help="also score images that the model was trained on"
+    )
     add_label_reading(group)
-    group.add_argument("--ground-truth-format", choices=LABEL_FORMATS, help="where the files are ambiguous")
-    group.add_argument("--detections-format", choices=("txt", "coco", "yolo", "comp4"), help="likewise")
+    add_label_format(group, "--ground-truth-format")
+    group.add_argument("--detections-format", choices=DETECTION_FORMATS, help="likewise")
 
     group = parser.add_argument_group("rules")
     group.add_argument("--protocol", choices=("voc", "voc07", "coco"), help="default: coco for COCO labels, else voc")
@@ -143,5 +185,5 @@ def scoring_keywords(arguments: Namespace) -> dict[str, Any]:
     except ValueError as error:
         raise Yolo3Error("--set-class-iou takes pairs of a class and an IoU, such as: person 0.7 dog 0.6") from error
     direct = ("protocol", "iou", "ignore", "max_detections", "images", "classes", "split", "box_format", "encoding")
-    forced = ("ground_truth_format", "detections_format")
-    return {name: getattr(arguments, name) for name in (*direct, *forced)} | {"class_iou": class_iou}
+    keywords = {name: getattr(arguments, name) for name in (*direct, "include_training", "detections_format")}
+    return keywords | {"class_iou": class_iou, "ground_truth_format": arguments.label_format}

@@ -1,15 +1,19 @@
 """Tables for the terminal, and JSON for programs."""
 
 import json
-from collections.abc import Sequence
+import logging
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
+from yolo3.errors import printable
 from yolo3.io.files import refuse_to_overwrite, write_atomically
 
 if TYPE_CHECKING:
     from yolo3.evaluation.curves import Counts
+
+log = logging.getLogger(__name__)
 
 COUNT_TITLES = ("TP", "FP", "FN", "Precision", "Recall", "F1")
 
@@ -27,9 +31,13 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], totals: Se
     print(text[0], rule, *text[1 : len(rows) + 1], *[rule] * bool(totals), *text[len(rows) + 1 :], sep="\n")
 
 
-def printable(text: str) -> str:
-    """A name from a file must not steer the terminal."""
-    return text if text.isprintable() else repr(text)[1:-1]
+def print_labels(data: object) -> None:
+    print(f"Labels: {printable(str(data))}")
+
+
+def log_warnings(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        log.warning("%s", warning)
 
 
 def _width(text: str) -> int:

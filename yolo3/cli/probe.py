@@ -2,8 +2,8 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_labelled_data, add_model_source, labels_from, network_from
-from yolo3.cli.printing import percent, print_table, printable
+from yolo3.cli.options import add_labelled_data, add_model_source, dataset_from, network_from
+from yolo3.cli.printing import percent, print_table
 from yolo3.errors import listed
 
 log = logging.getLogger(__name__)
@@ -23,17 +23,17 @@ def run(arguments: Namespace) -> None:
 
     if arguments.output:
         check_destination(arguments.output, arguments.model)
-    labelled = LabelledImages(labels_from(arguments))
+    labelled = LabelledImages(dataset_from(arguments, "val"))
     tried = [(network, labelled.evaluate(network)) for network in variants(network_from(arguments, arguments.model))]
     best, result = max(tried, key=lambda each: each[1].map)
     rows = [
         [network.resize, network.masks_in_words, percent(own.map, 2), "best" * (network is best)]
         for network, own in tried
     ]
-    print(f"{best.name} on {result.image_count:,} images ({result.measure})\n")
+    print(f"{best.name} on {result.image_count:,} images ({result.caption})\n")
     print_table(["Resize", "Masks", "mAP", ""], rows)
     for warning in result.warnings:
-        log.warning("%s", printable(warning))
+        log.warning("%s", warning)
     if arguments.output:
         print(f"\nWrote {listed(export(best, arguments.output))}")
     elif best is not tried[0][0]:

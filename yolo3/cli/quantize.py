@@ -1,10 +1,9 @@
 import logging
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from pathlib import Path
 
 from yolo3.cli.options import add_model_source, network_from
-from yolo3.cli.printing import percent
+from yolo3.cli.printing import percent, print_labels
 from yolo3.errors import Yolo3Error, counted
 
 log = logging.getLogger(__name__)
@@ -19,23 +18,25 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.datasets.ground_truth import read_labels
-    from yolo3.datasets.places import labels_near
-    from yolo3.datasets.reading import ReadOptions
+    from yolo3.datasets.discovery import find_layout, layout_near
+    from yolo3.datasets.formats.record import ReadOptions
+    from yolo3.datasets.loading import choose_images
     from yolo3.inference.quantization import quantize
-    from yolo3.io.image_sets import find_images
     from yolo3.models.loading import load_network
     from yolo3.training.probing import LabelledImages
 
     if arguments.samples < 1:
         raise Yolo3Error("--samples must be 1 or more")
-    images, labelled = find_images(arguments.images, arguments.encoding), None
-    options = ReadOptions(arguments.classes, encoding=arguments.encoding, nearby_images=images.folder)
-    if arguments.ground_truth:
-        labelled = LabelledImages(read_labels(arguments.ground_truth, options))
-    else:
-        with suppress(Yolo3Error):  # labels are optional
-            labelled = LabelledImages(read_labels(labels_near(images.folder), options))
+    images, dataset, _ = choose_images(arguments.images, encoding=arguments.encoding)
+    options = ReadOptions(classes=arguments.classes, encoding=arguments.encoding, likely_images=images.folder)
+    labelled, labels = None, arguments.ground_truth or dataset
+    try:
+        layout = find_layout(labels, options) if labels else layout_near(images.folder, options)
+        labelled = LabelledImages(layout.read("val" if layout.has_labels("val") else None))
+    except Yolo3Error as error:
+        if arguments.ground_truth:
+            raise
+        log.info("mAP will not be measured: %s", error)
     network = network_from(arguments, arguments.model)
     count = min(arguments.samples, len(images.files))
     spread = [images.folder / images.files[index * len(images.files) // count] for index in range(count)]
@@ -48,7 +49,8 @@ def run(arguments: Namespace) -> None:
     except Yolo3Error as error:  # the model is written all the same
         log.warning("mAP was not measured: %s", error)
         return
+    print_labels(after.dataset)
     print(
-        f"mAP on {counted(after.image_count, 'image')} ({after.measure}):"
+        f"mAP on {counted(after.image_count, 'image')} ({after.caption}):"
         f" {percent(before.map, 2)}% before, {percent(after.map, 2)}% after"
     )

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yolo3.cli.options import add_scoring, scoring_keywords, seed
-from yolo3.cli.printing import COUNT_TITLES, count_cells, print_table, printable
+from yolo3.cli.printing import COUNT_TITLES, count_cells, print_labels, print_table
 from yolo3.errors import counted, listed
 
 if TYPE_CHECKING:
@@ -54,6 +54,7 @@ def run(arguments: Namespace) -> None:
     picked = pick_thresholds(result, goal, arguments.per_class, arguments.min_objects, arguments.seed)
     picked.thresholds.save(arguments.output)
 
+    print_labels(result.dataset)
     print(
         f"Goal: {goal}, {'for each class' if arguments.per_class else 'over all classes'}, at {result.iou_in_words}\n"
     )
@@ -63,11 +64,13 @@ def run(arguments: Namespace) -> None:
     if picked.cross_validated:
         totals.append(["all, cross-validated", "", *count_cells(picked.cross_validated)])
     print_table(["Class", "Threshold", *COUNT_TITLES], rows, totals)
-    if picked.cross_validated:
+    if result.is_training_score:
+        print("These are training scores: the model was trained on these images, so expect less on new ones.")
+    elif picked.cross_validated:
         print("The cross-validated row is what to expect on new images.")
     print(f"\nWrote {arguments.output}; give it to detect as --thresholds")
     for warning in (*result.warnings, *_warnings(picked, arguments), *_uncounted(result, picked)):
-        log.warning("%s", printable(warning))
+        log.warning("%s", warning)
 
 
 def _uncounted(result: "Evaluation", picked: "Picked") -> list[str]:

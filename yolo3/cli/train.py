@@ -2,8 +2,9 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_labelled_data, add_model_source, seed
-from yolo3.cli.printing import percent, printable
+from yolo3.cli.options import add_labelled_data, add_model_source, read_options, seed
+from yolo3.cli.printing import percent
+from yolo3.errors import printable
 
 log = logging.getLogger(__name__)
 
@@ -12,7 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("data")
     add_labelled_data(group)
     group.add_argument(
-        "--val-split", type=Path, metavar="FILE", help="a split, or other labels (default: a random tenth)"
+        "--val-split", type=Path, metavar="NAME|PATH", help="a split, or other labels (default: val, else a tenth)"
     )
     group = add_model_source(parser, also="; here also a backbone, or a .cfg to start from nothing")
     group.add_argument("--from-scratch", action="store_true", help="take the model's layers, but not its weights")
@@ -32,11 +33,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.datasets.reading import ReadOptions
+    from yolo3.datasets.discovery import find_layout
     from yolo3.io.output_folder import exclusive
-    from yolo3.training.data import load_examples
-    from yolo3.training.output import BEST, check_output
+    from yolo3.training.migration import examples_of_checkpoint
+    from yolo3.training.output import BEST, CHECKPOINT, check_output
     from yolo3.training.plan import Plan
+    from yolo3.training.splits import load_examples
     from yolo3.training.start import better_anchors, load_source, starting_point
 
     direct = ("epochs", "batch_size", "learning_rate", "frozen_epochs", "freeze", "box_loss", "seed")
@@ -46,10 +48,12 @@ def run(arguments: Namespace) -> None:
         mosaic=not arguments.no_mosaic,
     )
     check_output(arguments.output, arguments.resume)
-    options = ReadOptions(arguments.classes, arguments.images, encoding=arguments.encoding)
-    training, validation = load_examples(arguments.data, options, arguments.split, arguments.val_split, plan.seed)
+    layout = find_layout(arguments.data, read_options(arguments), arguments.split)
     overrides = {name: getattr(arguments, name) for name in ("anchors", "size", "resize", "encoding")}
     source = load_source(arguments.model, arguments.cfg, not arguments.from_scratch, **overrides)
+    choice = layout, arguments.split, arguments.val_split, plan.seed
+    earlier = examples_of_checkpoint(arguments.output / CHECKPOINT, *choice)
+    training, validation = earlier or load_examples(*choice, source.trained_on)
     anchors = None if arguments.anchors else better_anchors(source, training.table, plan.seed)
     start = starting_point(source, training.table.class_names, anchors, plan.seed)
     print(printable(start.summary), flush=True)

@@ -1,1 +1,1 @@
-"""Labels and detections on disk: one module for each format, and the pairing of the two sides."""
+"""Data sets and detections on disk: finding, reading, checking, splitting and converting them."""

@@ -1,26 +1,26 @@
 """Finds the faults in a set of labels that would spoil training or scoring."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 from itertools import combinations
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.datasets.ground_truth import Labels
-from yolo3.datasets.image_names import in_pixels, locate_images
-from yolo3.errors import Yolo3Error, counted
+from yolo3.datasets.class_numbers import agree
+from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.formats import LABEL_FORMATS, label_format
+from yolo3.datasets.splitting import content_ids
+from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.images import read_size
+from yolo3.io.listed_paths import short_path
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles, Grouped, overlapping_pairs, to_voc_pixels
 from yolo3.structures.class_names import loose_name
 
 _DUPLICATE_IOU = 0.95
 _SIMILAR_SPELLING = 0.85
-_IN_VOC_PIXELS = ("voc", "txt", "keras")
 
 
 class Problem(NamedTuple):
@@ -29,21 +29,32 @@ class Problem(NamedTuple):
     detail: str
 
 
-def check_labels(labels: Labels) -> list[Problem]:
-    table = labels.table
+def check_labels(data: Dataset) -> list[Problem]:
+    table = data.table
     sizes = np.zeros((len(table.images), 2)) if table.image_sizes is None else table.image_sizes.copy()
-    problems = list(_check_images(table, labels.image_folder, sizes)) if labels.image_folder else []
+    problems = [
+        Problem("class lists differ", conflict, "other tools will misread one of them")
+        for conflict in data.class_conflicts
+    ]
+    if data.image_folders:
+        problems += _check_images(data, sizes)
+        problems += [
+            Problem("no label file", name, "taken to have no objects; an empty file confirms that")
+            for name in data.background_images
+        ]
+        problems += [Problem("no label file", name, "not part of the data set") for name in data.unlabelled_files]
     if table.seems_normalised:
-        problems.append(Problem("normalised boxes", str(labels.path), f"the {table.format} format takes pixels"))
+        problems.append(Problem("normalised boxes", str(data.path), f"the {table.format} format takes pixels"))
     return [*problems, *_check_boxes(table, sizes), *_check_class_names(table)]
 
 
-def _check_images(table: BoxTable, folder: Path, sizes: Doubles) -> Iterator[Problem]:
+def _check_images(data: Dataset, sizes: Doubles) -> Iterator[Problem]:
     """Also replaces `sizes` with the files' own."""
-    for image, path in enumerate(locate_images(table, folder)):
+    table, folders = data.table, listed(map(short_path, dict.fromkeys(data.image_folders)))
+    for image, path in enumerate(data.image_paths):
         name = table.images[image]
         if path is None:
-            yield Problem("missing image", name, f"no such image in {folder}")
+            yield Problem("missing image", name, f"no such image in {folders}")
             continue
         try:
             width, height, sideways = read_size(path)
@@ -51,7 +62,8 @@ def _check_images(table: BoxTable, folder: Path, sizes: Doubles) -> Iterator[Pro
             yield Problem("unreadable image", name, str(error))
             continue
         stated = tuple(sizes[image].tolist())
-        if table.image_sizes is not None and stated != (width, height):
+        is_stated = any(stated) or table.format in ("voc", "coco")  # there a size of 0 breaks other tools
+        if is_stated and stated != (width, height):
             mismatch = f"the labels say {stated[0]:g}x{stated[1]:g}, the image is {width}x{height}"
             if sideways and stated == (height, width):
                 yield Problem("EXIF rotation", name, f"{mismatch} when upright; see detect --ignore-exif")
@@ -61,12 +73,13 @@ def _check_images(table: BoxTable, folder: Path, sizes: Doubles) -> Iterator[Pro
 
 
 def _check_boxes(table: BoxTable, sizes: Doubles) -> Iterator[Problem]:
-    written = to_voc_pixels(table.boxes) if table.format in _IN_VOC_PIXELS else table.boxes
+    in_voc_pixels = table.format in LABEL_FORMATS and "voc" in label_format(table.format).boxes
+    written = to_voc_pixels(table.boxes) if in_voc_pixels else table.boxes
     # VOC's rule makes xmin = xmax one pixel wide, but such a box comes from a stray click.
     extent = (written[:, 2:] - written[:, :2]).min(axis=1)
     if table.normalised:  # without the image, a thousandth of it stands in for a pixel
         sizes = np.where(sizes > 0, sizes, 1000)
-        table = in_pixels(table, sizes)
+        table = table.in_pixels(sizes)
     limits = np.where(sizes > 0, sizes, np.inf)[table.image_ids]
     slack = 1 + 1e-6  # many tools count VOC's pixels from 0
     outside = (table.boxes[:, :2] < -slack).any(axis=1) | (table.boxes[:, 2:] > limits + slack).any(axis=1)
@@ -106,14 +119,24 @@ def _nearly_equal(a: str, b: str) -> bool:
     return swapped or (len(set(a) ^ set(b)) <= 2 and SequenceMatcher(None, a, b).ratio() > _SIMILAR_SPELLING)
 
 
-def check_splits(splits: Mapping[str, Labels]) -> list[Problem]:
-    """Images that are in two splits, under one name or as copies of one file."""
+def check_splits(splits: Mapping[str, Dataset]) -> list[Problem]:
+    """Images that are in two splits, under one name or as copies of one file, and class numbers that differ."""
     holders: dict[object, dict[str, str]] = defaultdict(dict)
-    for split, labels in splits.items():
-        for name, path in zip(labels.table.images, locate_images(labels.table, labels.image_folder), strict=True):
-            holders[hashlib.sha256(path.read_bytes()).digest() if path else name].setdefault(split, name)
-    return [
+    for split, data in splits.items():
+        for name, content in zip(data.table.images, content_ids(data.image_paths), strict=True):
+            holders[content or name].setdefault(split, name)
+    problems = [
         Problem("image in two splits", next(iter(names.values())), ", ".join(f"{n} in {s}" for s, n in names.items()))
         for names in holders.values()
         if len(names) > 1
+    ]
+    numbered = {
+        split: data.class_names
+        for split, data in splits.items()
+        if data.table.has_class_order and label_format(data.table.format).classes == "numbers"
+    }
+    return problems + [
+        Problem("class lists differ", f"{a} and {b}", f"{listed(numbered[a])} against {listed(numbered[b])}")
+        for a, b in combinations(numbered, 2)
+        if not agree(numbered[a], numbered[b])
     ]

@@ -1,108 +1,183 @@
 """Writes labels in another format, and says what that format cannot hold."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
+from yolo3.datasets import class_numbers
 from yolo3.datasets.checks import check_labels
-from yolo3.datasets.formats import box_txt, coco, keras_lines, voc, yolo_txt
-from yolo3.datasets.ground_truth import Labels
-from yolo3.datasets.image_names import labels_in_pixels, locate_images, with_image_sizes
-from yolo3.datasets.reading import in_class_order, with_every_number
+from yolo3.datasets.class_numbers import CLASS_LIST, extended, in_class_order, with_every_number
+from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.discovery import find_layout
+from yolo3.datasets.drafts import detections_as_labels, holds_detections
+from yolo3.datasets.formats import LABEL_FORMATS, label_format
+from yolo3.datasets.formats.record import Format, ReadOptions
+from yolo3.datasets.layout import Layout
+from yolo3.datasets.results import read_results
+from yolo3.datasets.split_names import other_splits
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
-from yolo3.io.output_folder import OutputFolder
+from yolo3.io.image_sets import below_common_folder
+from yolo3.io.listed_paths import plain_path, relative_path
+from yolo3.io.output_folder import OutputFolder, unchanged_files
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.class_names import txt_name
 
-_SINGLE_FILES = {"coco": "instances.json", "keras": "annotations.txt"}
 _SIZE_FAULTS = ("wrong size", "EXIF rotation", "box outside the image")
-_NEVER_READ = {"voc": "pose, truncation and <part> boxes", "coco": "segmentation masks, keypoints and licences"}
 
 
-def convert_labels(labels: Labels, target: str, output: Path, class_order: Sequence[str] | None = None) -> list[str]:
-    """Write the labels into the folder `output`, or for COCO and keras-yolo3 into a file of that name.
+def read_for_conversion(
+    path: Path, options: ReadOptions, split: Path | None = None, score: float | None = None
+) -> tuple[Dataset, list[str]]:
+    """Labels, or detections as labels, with the order that their classes should get."""
+    layout = None
+    if score is None and not holds_detections(path, options):
+        layout = find_layout(path, options, split)
+        data = layout.read(split)
+    elif split:
+        raise Yolo3Error(f"{path}: holds detections, which have no splits")
+    else:
+        data = detections_as_labels(read_results(path, options, options.format), options, score)
+    if options.classes:
+        return data, list(read_class_names(options.classes, options.encoding))
+    return data, _classes_of_all_splits(layout, data) if layout else data.class_names
 
+
+def _classes_of_all_splits(layout: Layout, data: Dataset) -> list[str]:
+    """So that a split that is converted alone gets the numbers that the others will get."""
+    tables = {plain_path(layout.path): layout.read().table if data.split else data.table}
+    for path in other_splits(layout.path):
+        with suppress(Yolo3Error):  # it may have no labels
+            other = find_layout(path, replace(layout.options, images=None)).read().table
+            if other.format == data.table.format:
+                tables[path] = other
+    return class_numbers.joint_classes(with_every_number(tables[path]) for path in sorted(tables))
+
+
+def convert_labels(
+    data: Dataset, target: str, output: Path, classes: Sequence[str], is_final: bool = False
+) -> list[str]:
+    """Write the labels into the folder `output`, or into a file of that name where the format has one file.
+
+    Unless the order of `classes` is final, it gives way to a class list that an earlier conversion left.
     Returns a sentence for each kind of thing that was lost.
     """
-    table = in_class_order(labels.table, class_order) if class_order else with_every_number(labels.table)
-    if target != "yolo":
-        table = labels_in_pixels(table, labels.image_folder, "turning fractions into pixels")
-    if target in ("voc", "coco") or (target == "yolo" and not table.normalised):
-        table = with_image_sizes(table, labels.image_folder, f"the {target} format")
-    losses = _losses(table, target)
-    if target == "yolo" and (doubts := [each for each in check_labels(labels) if each.kind in _SIZE_FAULTS]):
+    kind = label_format(target)
+    is_file = bool(kind.file_name) and output.suffix.lower() in (kind.suffix, ".json", ".txt")
+    folder = output.parent if is_file else output
+    if kind.classes == "numbers" and not is_final:
+        earlier = filter(Path.is_file, (place / CLASS_LIST for place in (folder, *other_splits(folder))))
+        classes = after_earlier_lists(earlier, classes)
+    data, losses = prepared(data, target, classes)
+    table = replace(data.table, image_files=_image_files(data, kind, folder))
+    files = {output.name if is_file else name: text.encode(errors="replace") for name, text in kind.write(table)}
+    if kind.image_paths == "absolute" and (spaced := [file for file in table.image_files or () if " " in file]):
+        losses.append(f"keras-yolo3 itself cannot read {counted(len(spaced), 'path')} with a space.")
+    if kind.classes == "numbers":
+        if CLASS_LIST in files:
+            raise Yolo3Error("an image is called 'classes', which is the name of the class list; rename it")
+        files |= _class_list(folder, table.class_names)
+    sources = {source.path.resolve() for source in data.sources if source.format == target}
+    if not sources.isdisjoint((output.resolve(), (folder / kind.file_name).resolve())):
+        raise Yolo3Error(f"{output}: is the source, and would be overwritten; choose another place")
+    # Converted labels are the user's data from now on, so a later conversion removes none of them.
+    written = OutputFolder(folder, "labels", list(files), keep=None)
+    for name, content in files.items():
+        written.write(name, content)
+    return losses
+
+
+def after_earlier_lists(lists: Iterable[Path], classes: Sequence[str]) -> list[str]:
+    order: list[str] = []
+    for path in lists:
+        order = extended(order, read_class_names(path))
+    return extended(order, classes)
+
+
+def _class_list(folder: Path, names: Sequence[str]) -> dict[str, bytes]:
+    """Several splits may share one list, which may grow but never change."""
+    path = folder / CLASS_LIST
+    if path.exists():
+        existing = read_class_names(path)
+        if not class_numbers.agree(existing, names):
+            raise Yolo3Error(f"{path}: numbers the classes differently; give it as --classes, or choose another folder")
+        if len(existing) >= len(names):
+            return {}
+        if CLASS_LIST not in unchanged_files(folder, "labels"):
+            raise Yolo3Error(f"{path}: lacks {listed(names[len(existing) :])}; add them, or choose another folder")
+    return {CLASS_LIST: "".join(f"{name}\n" for name in names).encode()}
+
+
+def prepared(data: Dataset, target: str, classes: Sequence[str]) -> tuple[Dataset, list[str]]:
+    """The data set as the format can hold it, and a sentence for each kind of loss."""
+    kind, original = label_format(target), data
+    data = replace(data, table=in_class_order(data.table, classes))
+    if kind.boxes != "fractions":
+        data = data.in_pixels("turning fractions into pixels")
+    to_fractions = kind.boxes == "fractions" and not data.table.normalised
+    if kind.has_image_sizes or to_fractions:
+        data = data.with_image_sizes(f"the {target} format")
+    losses = [*_lost_objects(data.table, kind), *_lost_details(data.table, target)]
+    if kind.boxes == "fractions" and (doubts := [each for each in check_labels(original) if each.kind in _SIZE_FAULTS]):
         first = doubts[0]
         losses.append(
             f"Fractions may be wrong in {counted(len(doubts), 'place')}; {first.where}: {first.kind}: {first.detail}."
         )
-    if target in ("yolo", "keras"):
-        table = table[~table.ignored]
+    return (data if kind.ignored_as else replace(data, table=data.table[~data.table.ignored])), losses
 
-    paths = locate_images(table, labels.image_folder)
-    table = replace(
-        table, image_files=[_image_file(table, i, path, labels.image_folder) for i, path in enumerate(paths)]
-    )
-    assert table.image_files is not None
-    is_file = target in _SINGLE_FILES and output.suffix.lower() in (".json", ".txt")
-    folder, single = (output.parent, output.name) if is_file else (output, _SINGLE_FILES.get(target, ""))
-    if target == "coco":
-        files = {single: coco.write_labels(table)}
-    elif target == "keras":
-        entries = [str(path.absolute()) if path else file for path, file in zip(paths, table.image_files, strict=True)]
-        files = {single: keras_lines.write(table, entries).encode()}
-        if spaced := [entry for entry in entries if " " in entry]:
-            losses.append(f"keras-yolo3 itself cannot read {counted(len(spaced), 'path')} with a space.")
-    else:
-        writer = {"voc": voc.write, "yolo": yolo_txt.write, "txt": box_txt.write}[target]
-        files = {name: text.encode() for name, text in writer(table)}
-    class_list = "".join(f"{name}\n" for name in table.class_names).encode()
-    if target in ("yolo", "keras"):
-        if "classes.txt" in files:
-            raise Yolo3Error("an image is called 'classes', which is the name of the class list; rename it")
-        existing = folder / "classes.txt"  # several splits may share one list
-        if not existing.exists():
-            files["classes.txt"] = class_list
-        elif list(read_class_names(existing)) != list(table.class_names):
-            raise Yolo3Error(
-                f"{existing}: numbers the classes differently; give it as --classes, or choose another folder"
+
+def _image_files(data: Dataset, kind: Format, folder: Path) -> list[str]:
+    table, files = data.table, []
+    base = below_common_folder([f"{plain_path(each)}/_" for each in data.image_folders]).folder
+    for image, (name, path) in enumerate(zip(table.images, data.image_paths, strict=True)):
+        recorded = table.image_files[image] if table.image_files else ""
+        if path is None:
+            is_path = table.format in LABEL_FORMATS and label_format(table.format).file_name
+            files.append(recorded if recorded and is_path else name + (Path(recorded).suffix or ".jpg"))
+        elif kind.image_paths == "absolute":
+            files.append(str(plain_path(path)))
+        else:
+            files.append(
+                relative_path(path, (folder / name).parent if kind.image_paths == "from the label file" else base)
             )
-    source = labels.path.resolve() if labels.path else None
-    if source in (output.resolve(), (folder / single).resolve()) and target == labels.table.format:
-        raise Yolo3Error(f"{output}: is the source, and would be overwritten; choose another place")
-    # Converted labels are the user's data from now on, so a later conversion removes none of them.
-    written = OutputFolder(folder, "labels", list(files), keep=None)
-    for name, data in files.items():
-        written.write(name, data)
-    return losses
+    return files
 
 
-def _image_file(table: BoxTable, image: int, path: Path | None, folder: Path | None) -> str:
-    if path and folder:
-        return path.relative_to(folder).as_posix()
-    name, recorded = table.images[image], table.image_files[image] if table.image_files else ""
-    return recorded if table.format in ("coco", "keras") else name + (Path(recorded).suffix or ".jpg")
+def _lost_objects(table: BoxTable, kind: Format) -> Iterator[str]:
+    for flag, noun in (("difficult", "difficult object"), ("crowd", "crowd")):
+        flags = getattr(table, flag)
+        if flags is None or not flags.any() or kind.ignored_as == flag:
+            continue
+        objects = counted(int(flags.sum()), noun)
+        if kind.ignored_as:
+            yield f"Marked {objects} as {kind.ignored_as}, the nearest thing the format has."
+        else:
+            yield f"Left out {objects}: the format has no such flag."
+    kept = table if kind.ignored_as else table[~table.ignored]
+    if not kind.has_empty_images and (empty := len(table.images) - len(np.unique(kept.image_ids))):
+        yield f"Left out {counted(empty, 'image')} without objects: the format has only boxes."
 
 
-def _losses(table: BoxTable, target: str) -> list[str]:
-    difficult, crowds = (0 if flags is None else int(flags.sum()) for flags in (table.difficult, table.crowd))
-    fractional = int((np.abs(table.boxes - table.boxes.round()) > 1e-3).any(axis=1).sum())
-    spaced = [name for name in table.class_names if name != txt_name(name)]
+def _lost_details(table: BoxTable, target: str) -> Iterator[str]:
+    kind = label_format(target)
+    if kind.boxes == "whole voc pixels" and (
+        rounded := int((np.abs(table.boxes - table.boxes.round()) > 1e-3).any(axis=1).sum())
+    ):
+        yield f"Rounded the corners of {counted(rounded, 'box')} to whole pixels."
+    if kind.classes == "one-word names" and (spaced := [name for name in table.class_names if name != txt_name(name)]):
+        yield f"Wrote _ for the spaces in {listed(spaced)}."
     unused = [table.class_names[i] for i in np.setdiff1d(np.arange(len(table.class_names)), table.class_ids)]
-    unflagged, named = target in ("yolo", "keras"), target in ("voc", "txt")
-    has_sizes = table.format in ("voc", "coco")
-    cases = [
-        (unflagged and difficult, f"Left out {counted(difficult, 'difficult object')}: the format has no such flag."),
-        (unflagged and crowds, f"Left out {counted(crowds, 'crowd')}: the format has no such flag."),
-        (named and crowds, f"Marked {counted(crowds, 'crowd')} as difficult, the nearest thing the format has."),
-        (target == "coco" and difficult, f"Marked {counted(difficult, 'difficult object')} as iscrowd."),
-        (target == "keras" and fractional, f"Rounded the corners of {counted(fractional, 'box')} to whole pixels."),
-        (target == "txt" and spaced, f"Wrote _ for the spaces in {listed(spaced)}."),
-        (named and unused, f"The format has no class list, so classes without objects are lost: {listed(unused)}."),
-        (has_sizes and target not in ("voc", "coco"), "The format does not hold the images' sizes."),
-        (table.format == "coco" != target, "The format does not hold ids, mask areas or supercategories."),
-        (has_sizes, f"Not carried over, where the source has them: {_NEVER_READ.get(table.format)}."),
-    ]
-    return [sentence for applies, sentence in cases if applies]
+    if kind.classes in ("names", "one-word names") and unused:
+        yield f"The format has no class list, so classes without objects are lost: {listed(unused)}."
+    if table.format not in LABEL_FORMATS:
+        return
+    source = label_format(table.format)
+    if source.has_image_sizes and not kind.has_image_sizes:
+        yield "The format does not hold the images' sizes."
+    if table.coco_image_ids and target != table.format:
+        yield "The format does not hold ids, mask areas or supercategories."
+    if source.never_read:
+        yield f"Not carried over, where the source has them: {source.never_read}."

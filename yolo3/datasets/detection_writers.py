@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.datasets.formats import box_txt, coco, comp4, voc, yolo_txt
+from yolo3.datasets.formats import coco, coco_results, comp4, txt, voc, yolo
+from yolo3.datasets.formats.record import ReadOptions
 from yolo3.datasets.image_names import pair_images
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.output_folder import OutputFolder
@@ -19,7 +20,7 @@ from yolo3.structures.detections import Detections
 
 _COCO_RESULTS = f"{DETECTIONS_FOLDER}/results.json"
 _CLASS_LIST = "classes.txt"
-_FILE_FOR_EACH_IMAGE = {"txt": (box_txt.write, "txt"), "yolo": (yolo_txt.write, "txt"), "voc": (voc.write, "xml")}
+_FILE_FOR_EACH_IMAGE = {"txt": (txt.write, "txt"), "yolo": (yolo.write, "txt"), "voc": (voc.write, "xml")}
 
 
 class Target(NamedTuple):
@@ -36,7 +37,7 @@ def coco_ids(
     """The images' and the classes' ids: those of a COCO labels file, or else the usual ones."""
     if labels_file is None:
         return coco.default_image_ids(names), coco.default_category_ids(classes)
-    labels = coco.read_labels(labels_file)
+    labels = coco.read(labels_file.parent, [labels_file.name], ReadOptions())
     assert labels.coco_image_ids is not None and labels.coco_category_ids is not None
     partners = pair_images(names, labels)
     if unknown := [name for name, partner in zip(names, partners, strict=True) if partner < 0]:
@@ -79,7 +80,7 @@ class DetectionWriter:
             coco_category_ids=self._category_ids,
         )
         if self._format == "coco":
-            return {}, {_COCO_RESULTS: coco.write_results(table).decode()} if len(table) else {}
+            return {}, {_COCO_RESULTS: coco_results.write(table).decode()} if len(table) else {}
         if self._format == "comp4":
             return {}, {f"{DETECTIONS_FOLDER}/{file}": text for file, text in comp4.write(table)}
         files = _FILE_FOR_EACH_IMAGE[self._format][0](table)

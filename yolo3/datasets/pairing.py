@@ -1,91 +1,125 @@
 """Brings labels and detections onto one list of images and one list of classes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from yolo3.datasets.class_numbers import is_numbered
+from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.formats import coco
-from yolo3.datasets.ground_truth import Labels
-from yolo3.datasets.image_names import in_pixels, labels_in_pixels, pair_images, with_image_sizes
-from yolo3.datasets.reading import is_numbered
+from yolo3.datasets.image_pairing import image_partners
 from yolo3.datasets.results import Results
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import standard_classes
-from yolo3.io.image_sets import result_names
 from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import Indices
 from yolo3.structures.class_names import pair_classes
 
 _FILE_FOR_EACH_IMAGE = ("txt", "yolo")
 
 
+class TrainingImages(NamedTuple):
+    """Those among the labelled images that the model was trained on, by the labels' names."""
+
+    scored: list[str]
+    left_out: list[str]
+
+
 class Paired(NamedTuple):
-    truth: BoxTable
-    detections: BoxTable  # with the truth's `images` and `class_names`
+    data: Dataset  # the images that are scored
+    detections: BoxTable  # with the same `images` and `class_names`
     images_without_detections: int
+    training_images: TrainingImages | None  # None if they are not known
     warnings: list[str]
 
 
-def pair(labels: Labels, results: Results, needs_pixels: bool = False) -> Paired:
-    truth, found = labels.table, results.table
-    warnings = [*truth.warnings, *found.warnings]
-    if results.run:
-        truth = _part_given_to_detect(truth, results.run.files, warnings)
-    found, missing = _onto_images(found, truth, results.by_ids, warnings)
-    truth, found = _onto_classes(truth, found, _class_names(labels, results, warnings))
+def pair(
+    data: Dataset,
+    results: Results,
+    needs_pixels: bool = False,
+    include_training: bool = False,
+    also_trained_on: Collection[str] = (),
+) -> Paired:
+    warnings = [*data.warnings, *results.table.warnings]
+    partners = np.array(image_partners(data, results), np.int64)
+    kept = _covered_images(data, results, partners, warnings)
+    training = None
+    if results.trained_on is not None or also_trained_on:
+        kept, training = _held_out(data, results, partners, kept, include_training, set(also_trained_on))
+    if results.run and results.image_folder:  # the boxes are in these files' pixels, whichever the labels name
+        paths: list[Path | None] = [None] * len(data)
+        for partner, file in zip(partners.tolist(), results.run.files, strict=True):
+            if partner >= 0:
+                paths[partner] = results.image_folder / file
+        data = replace(data, known_paths=paths)
+    if len(kept) < len(data):
+        new_positions = np.full(len(data) + 1, -1)  # the last is for the partner -1
+        new_positions[kept] = np.arange(len(kept))
+        data, partners = data.keep_images(kept), new_positions[partners]
+    found, missing = _onto_images(results, partners, data.table, warnings)
+    truth, found = _onto_classes(data.table, found, _class_names(data.table, results, warnings))
+    data = replace(data, table=truth)
 
     # IoU is the same in fractions of the image as in pixels, so two normalised sides can do without the sizes.
-    if truth.normalised != found.normalised or (truth.normalised and (needs_pixels or labels.image_folder)):
+    if truth.normalised != found.normalised or (truth.normalised and (needs_pixels or all(data.image_paths))):
         why = "scoring boxes that are fractions of the image"
-        truth = labels_in_pixels(truth, labels.image_folder, why)
+        data = data.in_pixels(why)
         if found.normalised:
-            truth = with_image_sizes(truth, labels.image_folder, why, needed=found.image_ids.tolist())
-            assert truth.image_sizes is not None
-            found = in_pixels(found, truth.image_sizes)
-    return Paired(truth, found, missing, warnings)
+            data = data.with_image_sizes(why, needed=found.image_ids)
+            assert data.table.image_sizes is not None
+            found = found.in_pixels(data.table.image_sizes)
+    return Paired(data, found, missing, training, warnings)
 
 
-def _part_given_to_detect(truth: BoxTable, given: list[str], warnings: list[str]) -> BoxTable:
-    partners = np.array(pair_images(result_names(given), truth))
-    kept = np.unique(partners[partners >= 0])
-    if not len(kept):
-        raise _nothing_pairs(given, truth)
-    if len(kept) == len(truth.images):
-        return truth
-    warnings.append(
-        f"detect was given {len(kept):,} of the {len(truth.images):,} labelled images; only those are scored."
-    )
-    return truth.keep_images(kept)
-
-
-def _nothing_pairs(names: Sequence[str], truth: BoxTable) -> Yolo3Error:
-    return Yolo3Error(
-        f"no image of the detections ({listed(names, 3)}) is among the labelled ones ({listed(truth.images, 3)});"
-        " check that both are of the same images and named alike"
-    )
-
-
-def _onto_images(found: BoxTable, truth: BoxTable, by_ids: bool, warnings: list[str]) -> tuple[BoxTable, int]:
-    if by_ids and truth.coco_image_ids is not None:
-        positions = {str(id_): position for position, id_ in enumerate(truth.coco_image_ids)}
-        partners = [positions.get(name, -1) for name in found.images]
-        if max(partners, default=0) < 0 and not all(name.isdecimal() for name in found.images):
-            partners = pair_images(found.images, truth)  # some tools write file names as ids
-    else:
-        partners = pair_images(found.images, truth, by_number=by_ids)
-    unlabelled = [name for name, partner in zip(found.images, partners, strict=True) if partner < 0]
-    if unlabelled and len(unlabelled) == len(partners):
-        raise _nothing_pairs(found.images, truth)
-    if unlabelled:
+def _covered_images(data: Dataset, results: Results, partners: Indices, warnings: list[str]) -> Indices:
+    """A run says which images it was given. Other detections stand for all the labelled ones."""
+    if len(partners) and partners.max() < 0:
+        raise Yolo3Error(
+            f"no image of the detections ({listed(results.images, 3)}) is among the labelled ones of {data}"
+            f" ({listed(data.table.images, 3)}); check that both are of the same images and named alike"
+        )
+    unlabelled = [results.images[image] for image in np.flatnonzero(partners < 0).tolist()]
+    if unlabelled and not data.split:
         warnings.append(
             f"Not scored, not being among the labels: {counted(len(unlabelled), 'image')} ({listed(unlabelled, 3)})."
         )
-    if partners != list(range(len(partners))):
-        found = replace(found, image_ids=np.array(partners)[found.image_ids])
-        found = found[found.image_ids >= 0] if unlabelled else found
+    if not results.run:
+        return np.arange(len(data))
+    kept = np.unique(partners[partners >= 0])
+    if len(kept) < len(data):
+        warnings.append(f"detect was given {len(kept):,} of the {len(data):,} labelled images; only those are scored.")
+    return kept
 
-    paired = set(partners)
+
+def _held_out(
+    data: Dataset, results: Results, partners: Indices, kept: Indices, include_training: bool, also: set[str]
+) -> tuple[Indices, TrainingImages]:
+    """The images to score. The training images stay only if that is asked for, or if nothing else is left."""
+    truth, seen = data.table, results.trained_on or ()
+    is_trained = np.array([name in also for name in truth.images], bool)
+    is_trained[[at for name, at in zip(results.images, partners.tolist(), strict=True) if at >= 0 and name in seen]] = (
+        True
+    )
+    names = [truth.images[image] for image in kept[is_trained[kept]].tolist()]
+    others = partners[(partners >= 0) & ~is_trained[partners]]
+    if include_training or not np.isin(truth.image_ids[~truth.ignored], others).any():
+        return kept, TrainingImages(names, [])
+    return kept[~is_trained[kept]], TrainingImages([], names)
+
+
+def _onto_images(results: Results, partners: Indices, truth: BoxTable, warnings: list[str]) -> tuple[BoxTable, int]:
+    found = results.table
+    if results.run:  # an image may have no row or file
+        by_name = dict(zip(results.images, partners.tolist(), strict=True))
+        partners = np.array([by_name.get(name, -1) for name in found.images], np.int64)
+    if not np.array_equal(partners, np.arange(len(partners))):
+        found = replace(found, image_ids=partners[found.image_ids])
+        found = found[found.image_ids >= 0] if partners.min() < 0 else found
+
+    paired = set(partners.tolist())
     missing = [name for position, name in enumerate(truth.images) if position not in paired]
     if missing:
         lack = "detection file" if found.format in _FILE_FOR_EACH_IMAGE else "detections"
@@ -96,30 +130,28 @@ def _onto_images(found: BoxTable, truth: BoxTable, by_ids: bool, warnings: list[
     return replace(found, images=truth.images, image_sizes=None, image_files=None, coco_image_ids=None), len(missing)
 
 
-def _class_names(labels: Labels, results: Results, warnings: list[str]) -> Sequence[str]:
+def _class_names(truth: BoxTable, results: Results, warnings: list[str]) -> Sequence[str]:
     """The detections' class names, with numbers looked up in whichever list applies."""
-    truth, found = labels.table, results.table
+    found = results.table
     if not is_numbered(found):
         if is_numbered(truth) and found.class_names and set(found.class_names).isdisjoint(truth.class_names):
             raise Yolo3Error("the labels' classes are numbers, but the detections' are names; give --classes")
         return found.class_names
     if results.by_ids and truth.coco_category_ids is not None:
         known = dict(zip(truth.coco_category_ids, truth.class_names, strict=True))
-    elif results.by_ids and results.class_list:
-        numberings = range(1, len(results.class_list) + 1), coco.default_category_ids(results.class_list)
-        ids = max(numberings, key=lambda ids: sum(int(name) in ids for name in found.class_names))
-        known = dict(zip(ids, results.class_list, strict=True))
+    elif results.by_ids and (names := results.class_list or _list_that_ids_count(truth, found)):
+        known = dict(zip(coco.likely_category_ids(found.class_names, names), names, strict=True))
         warnings.append(f"Read the category ids as {listed((f'{id_} = {name}' for id_, name in known.items()), 3)}.")
-    elif results.class_list and not (is_numbered(truth) and not labels.has_class_order):
+    elif results.class_list and not (is_numbered(truth) and not truth.has_class_order):
         if found.format != "yolo" and set(found.class_names) <= set(results.class_list):
             return found.class_names
         known = dict(enumerate(results.class_list))
-    elif is_numbered(truth) and not (found.format == "yolo" and labels.has_class_order):
+    elif is_numbered(truth) and not (found.format == "yolo" and truth.has_class_order):
         return found.class_names
     elif results.by_ids and -1 not in pair_classes(truth.class_names, standard_classes("coco")):
         known = dict(zip(coco.CATEGORY_IDS, standard_classes("coco"), strict=True))
         warnings.append("Read the category ids as COCO's own. If they count your classes from 1, give --classes.")
-    elif labels.has_class_order:
+    elif truth.has_class_order:
         known = dict(enumerate(truth.class_names, 1 if results.by_ids else 0))
     elif not truth.class_names or not set(found.class_names).isdisjoint(truth.class_names):
         return found.class_names
@@ -128,6 +160,13 @@ def _class_names(labels: Labels, results: Results, warnings: list[str]) -> Seque
             "the detections' classes are numbers, but the labels' are names; give the model's as --classes"
         )
     return [known.get(int(name), f"id {name}") for name in found.class_names]
+
+
+def _list_that_ids_count(truth: BoxTable, found: BoxTable) -> Sequence[str]:
+    """The labels' class list, if the category ids are places in it, as they are from Ultralytics."""
+    ids = {int(name) for name in found.class_names}
+    fits = max(ids) - (min(ids) > 0) < len(truth.class_names)
+    return truth.class_names if fits and truth.has_class_order and not is_numbered(truth) else ()
 
 
 def _onto_classes(truth: BoxTable, found: BoxTable, names: Sequence[str]) -> tuple[BoxTable, BoxTable]:

@@ -1,61 +1,82 @@
-"""Where data sets keep their labels and their images."""
+"""Where data sets keep their labels, their images and their split lists."""
 
+import os
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from yolo3.datasets.split_names import split_name, split_of_folder, split_of_path
 from yolo3.errors import Yolo3Error, listed
-from yolo3.io.files import walk, without_suffix
-from yolo3.io.image_sets import IMAGE_SUFFIXES, images_under, result_names
+from yolo3.io.image_sets import IMAGE_SUFFIXES
+from yolo3.io.listed_paths import plain_path
 
-_LABEL_FOLDERS = ("annotations", "labels", "ground-truth")
-_IMAGE_FOLDERS = ("jpegimages", "images", "images-optional")
-
-
-def labels_near(images: Path) -> Path:
-    """The labels of an image folder: beside the images, or in a labels folder inside it or next to it."""
-    if walk(images, [".xml"]):
-        return images
-    for candidate in label_places(images):
-        if candidate.is_dir():
-            return candidate
-    stems = set(result_names(images_under(images)))
-    if any(without_suffix(file) in stems for file in walk(images, [".txt"])):
-        return images
-    if len(files := [*images.glob("*.json"), *images.parent.glob("instances*.json")]) == 1:
-        return files[0]
-    raise Yolo3Error(f"{images}: has no labels beside the images or in an Annotations folder; give --ground-truth")
+LABEL_FOLDERS = ("annotations", "labels", "ground-truth")
+IMAGE_FOLDERS = ("jpegimages", "images", "images-optional")
 
 
-def label_places(images: Path) -> list[Path]:
-    """`JPEGImages` has `Annotations` next to it, and `images/val` has `labels/val`."""
-    places = [_child(images, _LABEL_FOLDERS), _child(images.parent, _LABEL_FOLDERS)]
-    if images.parent.name.lower() in _IMAGE_FOLDERS and (root := _child(images.parent.parent, _LABEL_FOLDERS)):
-        places += [root / images.name, root]
-    return [place for place in places if place]
+def subfolders(folder: Path) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return sorted(folder / entry.name for entry in entries if entry.is_dir())
+    return []
 
 
-def _child(folder: Path, names: tuple[str, ...]) -> Path | None:
-    """The first of these subfolders that exists, in any letter case."""
-    spellings = (spelling for name in names for spelling in (name, name.title(), name.replace("jpegi", "JPEGI")))
-    return next(filter(Path.is_dir, (folder / spelling for spelling in spellings)), None)
+def children(folder: Path, names: Collection[str]) -> list[Path]:
+    """The subfolders with these names, in any letter case."""
+    return [child for child in subfolders(folder) if child.name.lower() in names]
 
 
-def descend(folder: Path, split: Path | None) -> Path:
-    """From the root of a data set to its labels."""
-    if inner := _child(folder, _LABEL_FOLDERS):
-        return inner
-    years = sorted([*folder.glob("VOC*/Annotations"), *folder.glob("VOCdevkit/VOC*/Annotations")])
-    if split and len(years) > 1:
-        years = [year for year in years if year.parent.resolve() in split.resolve().parents] or years
+def split_folders(folder: Path) -> dict[str, Path]:
+    return {split: child for child in subfolders(folder) if (split := split_of_folder(child.name))}
+
+
+def voc_year(folder: Path, split_list: Path | None = None) -> Path:
+    """From VOCdevkit, or the folder above it, to its one year. A split list may say which."""
+    if children(folder, LABEL_FOLDERS):
+        return folder
+    years = [
+        labels.parent for root in ("VOC*", "VOCdevkit/VOC*") for labels in sorted(folder.glob(f"{root}/Annotations"))
+    ]
+    if split_list and len(years) > 1:
+        years = [year for year in years if year.resolve() in split_list.resolve().parents] or years
     if len(years) > 1:
-        raise Yolo3Error(f"{folder}: holds {listed(year.parent.name for year in years)}; name one of them")
+        raise Yolo3Error(f"{folder}: holds {listed(year.name for year in years)}; name one of them")
     return years[0] if years else folder
 
 
-def image_folder_of(path: Path) -> Path | None:
-    folder = (path if path.is_dir() else path.parent).absolute()
-    if any(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in folder.iterdir()):
-        return folder
-    if folder.parent.name.lower() in _LABEL_FOLDERS and (root := _child(folder.parent.parent, _IMAGE_FOLDERS)):
-        return root / folder.name if (root / folder.name).is_dir() else root
-    year = (path.stem.rpartition("_")[2],) if path.is_file() else ()  # instances_val2017.json goes with val2017/
-    return _child(folder, _IMAGE_FOLDERS) or _child(folder.parent, (*year, *_IMAGE_FOLDERS))
+def label_folders_of(images: Path) -> list[Path]:
+    """`JPEGImages` has `Annotations` next to it, and `images/val` has `labels/val`."""
+    images = plain_path(images)
+    places = children(images.parent, LABEL_FOLDERS)
+    if images.parent.name.lower() in IMAGE_FOLDERS:
+        places += [_counterpart(root, images.name) or root for root in children(images.parent.parent, LABEL_FOLDERS)]
+    return [place for place in places if place != images]
+
+
+def _counterpart(folder: Path, name: str) -> Path | None:
+    """The subfolder with this name. `val` and `valid` are one name."""
+    return next((child for child in subfolders(folder) if split_name(child.name) == split_name(name)), None)
+
+
+def image_folders_of(labels: Path) -> Iterator[Path]:
+    """Where the images of a label folder or file may be, the likeliest first."""
+    labels, split = plain_path(labels), split_of_path(labels)
+    folder = labels if labels.is_dir() else labels.parent
+    if labels.is_dir() or _holds_images(folder):
+        yield folder
+    roots = [folder, folder.parent]
+    if folder.parent.name.lower() in LABEL_FOLDERS or split_of_folder(folder.name):
+        roots.append(folder.parent.parent)
+    for root in roots:
+        # FiftyOne calls the images `data`, a name that is too common to try anywhere else.
+        is_fiftyone = root == folder.parent and folder.name == "labels"
+        for images in children(root, (*IMAGE_FOLDERS, "data") if is_fiftyone else IMAGE_FOLDERS):
+            yield _counterpart(images, folder.name) or split_folders(images).get(split) or images
+        if root != folder.parent.parent and (own := split_folders(root).get(split)) and own != folder:
+            yield own  # instances_val2017.json goes with val2017/
+    if labels.is_file() and (year := _counterpart(folder.parent, labels.stem.rpartition("_")[2])):
+        yield year
+
+
+def _holds_images(folder: Path) -> bool:
+    with os.scandir(folder) as entries:
+        return any(entry.name.lower().endswith(IMAGE_SUFFIXES) for entry in entries)

@@ -1,16 +1,20 @@
 """Finds out what kind of detections a path holds, and reads them with the record of their run."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 
 import numpy as np
 
+from yolo3.datasets.class_numbers import class_list_near, is_numbered
 from yolo3.datasets.detection_writers import DetectionWriter, Target
-from yolo3.datasets.formats import coco, comp4
-from yolo3.datasets.reading import ReadOptions, box_files, class_list, is_numbered, read_txt_files
+from yolo3.datasets.formats import DETECTION_FORMATS, coco_results, comp4, require_format, txt, yolo
+from yolo3.datasets.formats.record import HEAD_BYTES, ReadOptions
+from yolo3.datasets.formats.text_rows import read_rows
+from yolo3.datasets.recognition import box_files
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
-from yolo3.io.files import has_file, walk
+from yolo3.io.files import has_file, read_head, walk
 from yolo3.io.image_sets import result_names
 from yolo3.io.runs import DETECTIONS_FOLDER, RUN_FILE, Run, read_run
 from yolo3.structures.box_table import BoxTable
@@ -23,7 +27,14 @@ class Results:
     path: Path | None = None
     run: Run | None = None
     class_list: tuple[str, ...] | None = None  # names for classes that the files give as numbers
-    by_ids: bool = False  # whether the images and classes are COCO ids
+    by_ids: bool = False  # whether the classes are COCO ids, and so are the images unless the table has their files
+    image_folder: Path | None = None  # where the run's images are now
+    trained_on: frozenset[str] | None = None  # which of `images` the model was trained on, if it remembers
+
+    @cached_property
+    def images(self) -> list[str]:
+        """Every image that the detector was given, as far as that is known."""
+        return result_names(self.run.files) if self.run else list(self.table.images)
 
 
 def find_run(path: Path) -> tuple[Run, Path] | None:
@@ -43,6 +54,7 @@ def find_run(path: Path) -> tuple[Run, Path] | None:
 
 def read_results(path: Path, options: ReadOptions | None = None, forced: str | None = None) -> Results:
     """`forced` names the format."""
+    require_format(forced, DETECTION_FORMATS)
     options = options or ReadOptions()
     if not path.exists():
         raise Yolo3Error(f"{path}: no such file or folder; give the detections as a folder or a file")
@@ -53,25 +65,43 @@ def read_results(path: Path, options: ReadOptions | None = None, forced: str | N
     names = None
     if is_numbered(table) and options.classes:
         names = read_class_names(options.classes, options.encoding)
-    elif table.format == "yolo":
-        names = class_list(folder, options)
+    elif table.format == "yolo" and (class_list := class_list_near(folder)):
+        names = read_class_names(class_list, options.encoding)
     return Results(table, path, class_list=names, by_ids=table.format == "coco")
 
 
 def _read_files(folder: Path, files: list[str], options: ReadOptions, forced: str | None) -> BoxTable:
-    txt, json = box_files(files), [file for file in files if file.lower().endswith(".json")]
-    by_class = [file for file in txt if comp4.is_result_file(file)]
+    texts = box_files([file for file in files if file.lower().endswith(".txt")])
+    json = [file for file in files if file.lower().endswith(".json")]
+    by_class = [file for file in texts if comp4.is_result_file(file)]
     if forced == "comp4" or (by_class and not forced):
-        return comp4.read(folder, by_class or txt, options.encoding)
-    if forced == "coco" or (json and not txt):
+        return comp4.read(folder, by_class or texts, options.encoding)
+    if forced == "coco" or (json and not texts):
         if len(json) != 1:
             raise Yolo3Error(f"{folder}: holds {counted(len(json), 'JSON file')}; name the one with the results")
-        return coco.read_results(folder / json[0], options.encoding)
-    if files and not txt:
+        return coco_results.read(folder / json[0], options.encoding)
+    if files and not texts:
         raise Yolo3Error(
             f"{folder / files[0]}: is not detections with scores, which AP needs; give txt, COCO JSON or comp4 files"
         )
-    return read_txt_files(folder, txt, True, forced, options)
+    return _read_txt_files(folder, texts, forced, options)
+
+
+def _read_txt_files(folder: Path, files: list[str], forced: str | None, options: ReadOptions) -> BoxTable:
+    """One txt file for each image, in pixels or in YOLO's fractions."""
+    layout = (yolo if forced == "yolo" else txt).DETECTION_LAYOUT
+    try:
+        rows = read_rows(folder, files, layout, options.encoding, partial(yolo.polygon_as_box, scored=True))
+    except Yolo3Error as error:
+        heads = (read_head(folder / file, HEAD_BYTES, options.encoding) for file in files)
+        if yolo.recognise(next(filter(str.strip, heads), "")):
+            raise Yolo3Error(
+                f"{folder}: holds YOLO txt without scores, which AP needs; in Ultralytics, predict with save_conf=True"
+            ) from error
+        raise
+    if forced == "yolo" or (not forced and yolo.looks_like(rows)):
+        return yolo.to_table(files, rows, folder)
+    return txt.to_table(files, rows, options.box_format)
 
 
 def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
@@ -87,7 +117,7 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     files = [file for file in present if file in expected]
     options = replace(options, box_format="xyxy", encoding="utf-8")
     if file_format in ("txt", "yolo"):
-        table = read_txt_files(folder, files, True, file_format, options)
+        table = _read_txt_files(folder, files, file_format, options)
     else:
         table = _read_files(folder, files, options, file_format)
     if strays := [file for file in present if file not in expected]:
@@ -105,4 +135,10 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     class_ids = np.array([positions[txt_name(name)] for name in table.class_names], np.int64)[table.class_ids]
     table = replace(table, class_names=classes, class_ids=class_ids)
     names = read_class_names(options.classes) if options.classes and is_numbered(table) else None
-    return Results(table, folder, run, names)
+    trained_on = None
+    if run.trained_on is not None:
+        seen = set(run.trained_on)
+        trained_on = frozenset(name for name, file in zip(images, run.files, strict=True) if file in seen)
+    return Results(
+        table, folder, run, names, image_folder=run.image_folder(folder.absolute().parent), trained_on=trained_on
+    )

@@ -9,6 +9,8 @@ from yolo3.errors import Yolo3Error
 from yolo3.evaluation.curves import SAMPLED_RECALLS
 from yolo3.evaluation.matching import AREA_SHIFTS, COCO_IOUS, WORKING_BIT, MatchTable
 from yolo3.evaluation.result import Evaluation
+from yolo3.evaluation.scoring import evaluate
+from yolo3.io.files import PathLike
 from yolo3.structures.boxes import Doubles
 
 _MIN_OBJECTS = 5  # the resamples of fewer all look alike
@@ -35,6 +37,21 @@ class Difference(NamedTuple):
 class Comparison(NamedTuple):
     map: Difference
     classes: dict[str, Difference]
+
+
+def evaluate_both(
+    ground_truth: PathLike | None, a: PathLike, b: PathLike, **keywords: Any
+) -> tuple[Evaluation, Evaluation]:
+    """Both sides against A's labels, without the images that either model was trained on."""
+    include_training = keywords.pop("include_training", False)
+    first = evaluate(ground_truth, a, include_training=True, **keywords)
+    keywords.pop("split", None)  # A's labels are that split already
+    second = evaluate(first.labels, b, include_training=True, **keywords)
+    seen = {name for side in (first, second) if side.training_images for name in side.training_images.scored}
+    if include_training or not seen:
+        return first, second
+    keywords["also_trained_on"] = seen
+    return evaluate(first.labels, a, **keywords), evaluate(first.labels, b, **keywords)
 
 
 def compare(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) -> Comparison:

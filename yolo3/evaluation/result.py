@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.pairing import TrainingImages
 from yolo3.evaluation.coco_summary import summarise
 from yolo3.evaluation.curves import NO_COUNTS, Counts, Curve, class_curves
 from yolo3.evaluation.matching import MatchTable, Protocol
@@ -39,10 +41,12 @@ class Evaluation:
 
     matches: MatchTable
     thresholds: Doubles  # for each class, the score at which its counts are taken
+    labels: Dataset  # as they were read
+    dataset: Dataset  # the images that were scored
     run: Run | None = None
-    image_folder: Path | None = None
-    sources: tuple[Path | None, Path | None] = (None, None)  # of the labels and the detections
+    detections_path: Path | None = None
     images_without_detections: int = 0
+    training_images: TrainingImages | None = None  # None unless the model remembers what it was trained on
     warnings: list[str] = field(default_factory=list)
 
     @property
@@ -136,6 +140,17 @@ class Evaluation:
         """What `map` is, in words."""
         return f"{PROTOCOL_NAMES[self.protocol]}, {'IoU 0.50:0.95' if self.protocol == 'coco' else self.iou_in_words}"
 
+    @property
+    def is_training_score(self) -> bool:
+        return bool(self.training_images and self.training_images.scored)
+
+    @property
+    def caption(self) -> str:
+        """`measure`, and whether the images are new to the model, where that is known."""
+        if self.training_images is None:
+            return self.measure
+        return f"{self.measure}; {'training score' if self.is_training_score else 'held-out images'}"
+
     def as_dict(self, with_proposals: bool = False) -> dict[str, Any]:
         return {
             "format": "yolo3 evaluation",
@@ -149,6 +164,9 @@ class Evaluation:
             **self.counts.as_dict(),
             **({"proposals": self.proposals._asdict()} if with_proposals else {}),
             "model": self.run.detector.model if self.run else None,
+            "labels": str(self.dataset),
+            "training_images": self.training_images
+            and {name: len(images) for name, images in self.training_images._asdict().items()},
             "images": self.image_count,
             "images_without_detections": self.images_without_detections,
             "classes": {name: result.as_dict() for name, result in self.classes.items()},
@@ -157,4 +175,4 @@ class Evaluation:
         }
 
     def __repr__(self) -> str:
-        return f"Evaluation(map={self.map:.4f}, {self.measure}, {len(self.curves)} classes, {self.image_count} images)"
+        return f"Evaluation(map={self.map:.4f}, {self.caption}, {len(self.curves)} classes, {self.image_count} images)"

@@ -7,11 +7,12 @@ from typing import get_args
 
 import numpy as np
 
-from yolo3.datasets.formats.box_txt import BoxFormat
-from yolo3.datasets.ground_truth import Labels, read_labels
+from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.discovery import find_layout, layout_near
+from yolo3.datasets.formats import DETECTION_FORMATS, require_format
+from yolo3.datasets.formats.record import BoxFormat, ReadOptions
+from yolo3.datasets.image_pairing import labels_of
 from yolo3.datasets.pairing import pair
-from yolo3.datasets.places import labels_near
-from yolo3.datasets.reading import ReadOptions
 from yolo3.datasets.results import Results, read_results
 from yolo3.errors import Yolo3Error, listed
 from yolo3.evaluation.diagnostics.near_zero import explain_near_zero
@@ -20,21 +21,20 @@ from yolo3.evaluation.matching import Protocol, match
 from yolo3.evaluation.result import Evaluation
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.files import PathLike
-from yolo3.io.runs import Run
-from yolo3.io.thresholds_file import Thresholds, read_thresholds
+from yolo3.io.listed_paths import plain_path
+from yolo3.io.thresholds_file import Thresholds, class_thresholds
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.class_names import pair_classes
 from yolo3.structures.detections import Detections
 
-_DEFAULT_SCORE = 0.3
 _OUR_OUTPUT, _CARTUCHO_LABELS, _CARTUCHO_DETECTIONS = map(
     Path, ("result", "input/ground-truth", "input/detection-results")
 )
 
 
 def evaluate(
-    ground_truth: PathLike | BoxTable | None = None,
+    ground_truth: PathLike | Dataset | BoxTable | None = None,
     detections: PathLike | BoxTable | Mapping[str, Detections] | None = None,
     *,
     protocol: Protocol | None = None,
@@ -44,6 +44,8 @@ def evaluate(
     score: float | None = None,
     thresholds: PathLike | Thresholds | None = None,
     max_detections: int = 100,
+    include_training: bool = False,
+    also_trained_on: Collection[str] = (),
     images: PathLike | None = None,
     classes: PathLike | None = None,
     split: PathLike | None = None,
@@ -52,7 +54,9 @@ def evaluate(
     ground_truth_format: str | None = None,
     detections_format: str | None = None,
 ) -> Evaluation:
-    """Score detections against labels. Each is a path or a table; detections may also be {image name: Detections}.
+    """Score detections against labels.
+
+    Each is a path or a table. The labels may also be a `Dataset`, and the detections {image name: Detections}.
 
     Args:
         protocol: "voc", "voc07" or "coco". By default "coco" for COCO JSON labels and "voc" otherwise.
@@ -60,41 +64,56 @@ def evaluate(
         ignore: Classes to leave out.
         score, thresholds: Where TP, FP and FN are counted. By default where the run drew its boxes, or else 0.3.
         max_detections: COCO's cap for each image and class.
+        include_training: Also score the images that the model was trained on.
+        also_trained_on: The labels' names for more such images, as when two models are compared.
         images, classes, split, box_format, encoding: As the command's options of those names.
     """
-    for name, value, choices in (("protocol", protocol or "voc", Protocol), ("box_format", box_format, BoxFormat)):
-        if value not in get_args(choices):
-            raise Yolo3Error(f"{name} is {value!r}, but must be one of {', '.join(get_args(choices))}")
+    if protocol not in (None, *get_args(Protocol)):
+        raise Yolo3Error(f"protocol is {protocol!r}, but must be one of {', '.join(get_args(Protocol))}")
     if max_detections < 1:
         raise Yolo3Error(f"the cap on detections is {max_detections}, but must be 1 or more")
-    options = ReadOptions(Path(classes) if classes else None, Path(images) if images else None, box_format, encoding)
+    options = ReadOptions(
+        format=ground_truth_format,
+        classes=Path(classes) if classes else None,
+        images=Path(images) if images else None,
+        box_format=box_format,
+        encoding=encoding,
+    )
     results = _results(detections, options, detections_format)
-    labels = _labels(ground_truth, results, options, Path(split) if split else None, ground_truth_format)
+    results = replace(results, image_folder=None) if options.images else results
+    labels = _labels(ground_truth, results, options, split)
     protocol = protocol or ("coco" if labels.table.format == "coco" else "voc")
 
-    truth, found, missing, warnings = pair(labels, results, needs_pixels=protocol == "coco")
+    data, found, missing, training, warnings = pair(
+        labels, results, protocol == "coco", include_training, also_trained_on
+    )
+    truth = data.table
     if ignore:
         truth, found = _without_classes(truth, found, [ignore] if isinstance(ignore, str) else list(ignore), warnings)
     matches = match(truth, found, protocol, _class_ious(truth.class_names, iou, class_iou or {}), max_detections)
     if not matches.objects.any():
         raise Yolo3Error(f"{labels.path or 'the labels'}: there is no object to find, so there is no AP to give")
 
-    at_scores = _thresholds(truth.class_names, score, thresholds, results.run)
-    result = Evaluation(matches, at_scores, results.run, labels.image_folder, (labels.path, results.path), missing)
-    result.warnings = [*warnings, *score_warnings(result), *explain_near_zero(result, labels, results)]
+    at_scores = class_thresholds(truth.class_names, score, thresholds, results.run)
+    result = Evaluation(matches, at_scores, labels, data, results.run, results.path, missing, training)
+    result.warnings = [*warnings, *score_warnings(result), *explain_near_zero(result, results)]
     return result
 
 
 def _results(
     given: PathLike | BoxTable | Mapping[str, Detections] | None, options: ReadOptions, forced: str | None
 ) -> Results:
+    require_format(forced, DETECTION_FORMATS)
+    trained_on = None
     if isinstance(given, Mapping):
+        if any(found.trained_on is not None for found in given.values()):
+            trained_on = frozenset(name for name, found in given.items() if found.trained_on)
         given = BoxTable.from_detections(given)
     if isinstance(given, BoxTable):
         if given.scores is None or not np.isfinite(given.scores).all():
             raise Yolo3Error("every detection needs a finite score; are the labels and the detections swapped?")
         names = read_class_names(options.classes, options.encoding) if options.classes else None
-        return Results(given, class_list=names, by_ids=given.format == "coco")
+        return Results(given, class_list=names, by_ids=given.format == "coco", trained_on=trained_on)
     path = Path(given) if given else next(filter(Path.is_dir, (_OUR_OUTPUT, _CARTUCHO_DETECTIONS)), None)
     if path is None:
         raise Yolo3Error("there is no result/ or input/ folder here; run detect first, or give --detections")
@@ -102,23 +121,30 @@ def _results(
 
 
 def _labels(
-    given: PathLike | BoxTable | None, results: Results, options: ReadOptions, split: Path | None, forced: str | None
-) -> Labels:
-    source = options.images or (Path(results.run.source) if results.run else None)
+    given: PathLike | Dataset | BoxTable | None, results: Results, options: ReadOptions, split: PathLike | None
+) -> Dataset:
+    if isinstance(given, Dataset):
+        return given[str(split)] if split else given
+    run, images = results.run, options.images or results.image_folder
     if isinstance(given, BoxTable):
         if split:
             raise Yolo3Error("split goes with labels on disk; for a table, use keep_images")
-        return Labels(given, image_folder=source, has_class_order=given.format in ("coco", "table"))
+        return Dataset.from_table(given, images)
+
+    options = replace(options, likely_images=results.image_folder)
     if given:
-        path = Path(given)
-    elif not results.run and _CARTUCHO_LABELS.is_dir():
-        path = _CARTUCHO_LABELS
-    elif source and source.is_dir():
-        path = labels_near(source)
+        layout = find_layout(Path(given), options, split)
+    elif not run and _CARTUCHO_LABELS.is_dir():
+        layout = find_layout(_CARTUCHO_LABELS, options)
+    elif run and run.dataset and images and (recorded := plain_path(images / run.dataset)).exists():
+        layout = find_layout(recorded, options)
+        split = split or (run.split if run.split in layout.splits else None)
+    elif images and images.is_dir():
+        layout = layout_near(images, options)
     else:
-        why = f"the run's images are no longer in {source}" if source else "no run.json says where the images are"
-        raise Yolo3Error(f"{why}; give --ground-truth")
-    return read_labels(path, replace(options, images=source) if source and source.is_dir() else options, split, forced)
+        why = f"the run's images are no longer in {run.source}" if run else "no run.json says where the images are"
+        raise Yolo3Error(f"{images}: is not a folder" if images else f"{why}; give --ground-truth")
+    return layout.read(split) if split else labels_of(layout, results)
 
 
 def _without_classes(
@@ -140,19 +166,3 @@ def _class_ious(class_names: Sequence[str], iou: float, class_iou: Mapping[str, 
             raise Yolo3Error(f"there is no class {name!r} to set an IoU for; the classes are {listed(class_names, 10)}")
         ious[partner] = value
     return ious
-
-
-def _thresholds(
-    class_names: Sequence[str], score: float | None, given: PathLike | Thresholds | None, run: Run | None
-) -> Doubles:
-    if score is not None and np.isnan(score):
-        raise Yolo3Error("the score is nan, but must be a number")
-    if given is not None and score is not None:
-        raise Yolo3Error("give either a score or a thresholds file, not both")
-    if given is not None:
-        return (given if isinstance(given, Thresholds) else read_thresholds(Path(given))).for_classes(class_names)
-    if score is None and run and run.settings.thresholds:
-        return Thresholds(default=run.settings.min_score, classes=run.settings.thresholds).for_classes(class_names)
-    if score is None:
-        score = run.settings.score if run else _DEFAULT_SCORE
-    return np.full(len(class_names), float(score))

@@ -1,6 +1,7 @@
 """The detector."""
 
 import logging
+import os
 from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 from dataclasses import replace
@@ -16,7 +17,7 @@ from yolo3.inference.engines import EngineName, Precision, start_engine
 from yolo3.inference.letterbox import Placement, prepare
 from yolo3.inference.nms import distance_exponent, suppress
 from yolo3.inference.tiling import is_whole, tile_windows
-from yolo3.io.files import PathLike
+from yolo3.io.files import PathLike, content_id
 from yolo3.io.images import ImageLike, LoadedImage, Pixels, is_upright, load_image, load_pixels
 from yolo3.io.runs import Setup
 from yolo3.io.thresholds_file import Thresholds, read_thresholds
@@ -145,7 +146,13 @@ class YOLO:
         found = self.select(self.propose(load_image(image, self.pixels_needed), min_scores), self.iou)
         if found.capped:
             log.warning("Only the best %d detections were kept; raise max_detections for more.", self.max_detections)
-        return found
+        return replace(found, trained_on=self.was_trained_on(image)) if self.network.trained_on else found
+
+    def was_trained_on(self, image: ImageLike) -> bool | None:
+        """It can be told only of a file, and only by a model from `train`."""
+        if not self.network.trained_on or not isinstance(image, str | os.PathLike):
+            return None
+        return content_id(image) in self.network.trained_on
 
     def detect_image(self, image: ImageLike) -> Image.Image:
         """The drawn image. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""

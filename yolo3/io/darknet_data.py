@@ -5,6 +5,7 @@ from pathlib import Path
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import numbered_lines, read_text
+from yolo3.io.listed_paths import locate_listed
 
 
 def is_data_file(path: Path) -> bool:
@@ -31,11 +32,3 @@ def follow(path: Path, key: str, encoding: str = "utf-8") -> Path:
     if entry := data_entry(path, key, encoding):
         return entry
     raise Yolo3Error(f"{path}: has no line `{key} = FILE`")
-
-
-def locate_listed(entry: str, list_file: Path) -> str:
-    """The absolute path of a list's entry: from the list's folder, the working folder, or the folder above the list."""
-    name = entry.strip('"').replace("\\", "/")
-    folder = list_file.absolute().parent
-    places = folder / name, Path(name), folder.parent / name
-    return os.path.abspath(next(filter(os.path.exists, places), places[0]))  # noqa: PTH100 (links are kept)

@@ -12,7 +12,7 @@ from yolo3.errors import Yolo3Error
 PathLike = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 256 << 20
-MAX_JSON_BYTES = 4 << 30
+MAX_DATA_SET_BYTES = 4 << 30  # of a JSON or CSV file
 
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.
@@ -52,13 +52,20 @@ def read_text(path: PathLike, encoding: str = "utf-8", limit: int = MAX_TEXT_BYT
     return decode_text(read_bytes(path, limit), path, encoding)
 
 
+def read_head(path: PathLike, size: int, encoding: str = "utf-8") -> str:
+    """The start of a file, to tell its format by. Its faults are left to the reader that then takes it."""
+    with suppress(OSError, ValueError), open(path, "rb") as file:  # noqa: PTH123
+        return webencodings.decode(file.read(size), webencodings.lookup(encoding) or "utf-8")[0]
+    return ""
+
+
 def numbered_lines(text: str) -> list[tuple[int, str]]:
     """The stripped lines that are neither blank nor comments, each with its number."""
     lines = enumerate(map(str.strip, text.splitlines()), 1)
     return [(number, line) for number, line in lines if line and line != "#" and not line.startswith("# ")]
 
 
-def walk(folder: Path, suffixes: Collection[str]) -> list[str]:
+def walk(folder: Path, suffixes: Collection[str], recursive: bool = True) -> list[str]:
     """Sorted relative paths, with `/`, of the files under `folder` that end in a suffix, in any letter case.
 
     Hidden files and macOS litter are left out.
@@ -76,10 +83,18 @@ def walk(folder: Path, suffixes: Collection[str]) -> list[str]:
                 if not entry.is_dir():
                     if entry.name.lower().endswith(endings):
                         yield prefix + entry.name
-                else:
+                elif recursive:
                     yield from below(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
 
     return sorted(below(str(folder), "", frozenset()))
+
+
+def content_id(path: PathLike) -> str:
+    """The same for every copy of a file, under any name."""
+    import hashlib
+
+    with open(path, "rb") as file:  # noqa: PTH123
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def has_file(folder: Path, name: str) -> bool:

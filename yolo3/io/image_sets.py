@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yolo3.errors import Yolo3Error
-from yolo3.io.darknet_data import follow, locate_listed
 from yolo3.io.files import has_file, numbered_lines, read_text, walk, without_suffix
+from yolo3.io.listed_paths import locate_listed
 from yolo3.io.output_folder import written_files
 
 IMAGE_SUFFIXES = (
@@ -30,7 +30,6 @@ class ImageSet:
 def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
     if not source.exists():
         raise Yolo3Error(f"{source}: no such file or folder; give a folder of images, an image, or a list of them")
-    source = follow(source, "valid", encoding)
     if source.is_dir():
         images = ImageSet(source, images_under(source))
     elif source.suffix.lower() in _LIST_SUFFIXES:
@@ -60,6 +59,9 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     present = sorted(filter(os.path.isfile, paths))
     # A missing file will be reported, but has no say in what the others' results are called.
     images = below_common_folder(present) if present else ImageSet(source.parent, [])
+    if paths and not present and os.path.isdir(Path(min(paths)).parent):  # noqa: PTH112
+        # Labels that were exported without their images still lie in that folder.
+        return below_common_folder(sorted(paths))
     missing = [Path(path).name for path in paths.keys() - present if not paths[path].startswith("#")]
     if clash := [name for name in missing if has_file(images.folder, name)]:
         raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; fix or remove that line")

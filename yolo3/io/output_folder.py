@@ -39,6 +39,16 @@ def written_files(folder: Path, job: str) -> set[str]:
     return {entry[0] for entry in _ledger_entries(ledger_path(folder, job))}
 
 
+def unchanged_files(folder: Path, job: str) -> dict[str, tuple[int, int]]:
+    """Those that are still as the job wrote them, each with its size and checksum."""
+    files = {}
+    for name, size, crc in _ledger_entries(ledger_path(folder, job)):
+        with suppress(OSError, ValueError):  # it is gone
+            if _checksum(folder / name) == (size, crc):
+                files[name] = size, crc
+    return files
+
+
 def _ledger_entries(ledger: Path) -> Iterator[tuple[str, int, int]]:
     with suppress(FileNotFoundError, NotADirectoryError), ledger.open("rb") as lines:
         for line in lines:
@@ -69,7 +79,7 @@ class OutputFolder:
         self._parts = 0
         if len(set(planned)) < len(planned):
             raise Yolo3Error(f"{path}: two results would be called {Counter(planned).most_common(1)[0][0]}; rename one")
-        ours = self._unchanged_files()
+        ours = unchanged_files(path, job)
         self._refuse([name for name in planned if name not in ours and os.path.lexists(f"{path}/{name}")])
         self.kept = set(ours) if keep is None else {name for name in keep if name in ours}
         stale = [name for name in ours if name not in self.kept]  # oldest first, so a run's record goes first
@@ -141,14 +151,6 @@ class OutputFolder:
                 f"{self.path / foreign[0]}: would be overwritten, but yolo3 did not write it or it was edited since"
                 f" ({counted(len(foreign), 'such file')}); move it away or choose another --output"
             )
-
-    def _unchanged_files(self) -> dict[str, tuple[int, int]]:
-        files = {}
-        for name, size, crc in _ledger_entries(self._ledger):
-            with suppress(OSError, ValueError):  # it is gone
-                if _checksum(self.path / name) == (size, crc):
-                    files[name] = size, crc
-        return files
 
 
 def _checksum(path: Path) -> tuple[int, int]:

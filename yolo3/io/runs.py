@@ -1,5 +1,6 @@
 """`run.json`: what a `detect` run was given, how it was set, and how it went."""
 
+import os
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -7,7 +8,8 @@ import msgspec
 from msgspec import Meta, Struct
 
 from yolo3.errors import Yolo3Error
-from yolo3.io.files import read_text
+from yolo3.io.files import has_file, read_text
+from yolo3.io.listed_paths import plain_path
 
 RUN_FILE = "run.json"
 DETECTIONS_FOLDER = "detections"
@@ -55,12 +57,16 @@ class Run(Struct, kw_only=True):
     official_weights: str = ""  # the name of the published weights, if those ran
     settings: Settings
     source: str  # the folder that `images` are relative to, or the video
+    source_from_output: str = ""  # the same place, so that a project can be copied or moved
+    dataset: str = ""  # that chose the images, from `source`
+    split: str = ""
     timings: dict[str, float] = {}
     best_score: float | None = None
     counts: dict[str, int] = {}  # detections at `score`, for each class
     failures: list[Failure] = []
     capped: list[str] = []
     sideways: list[str] = []  # the images that their EXIF tag turned by a quarter
+    trained_on: list[str] | None = None  # which of the images the model was trained on, if it remembers
     classes: list[str]
     images: list[str] = []
     frames: Annotated[int, Meta(le=10**8)] | None = None  # of a video, the dropped ones included
@@ -73,6 +79,16 @@ class Run(Struct, kw_only=True):
     def files(self) -> list[str]:
         """The images, or a name for each frame."""
         return self.images if self.frames is None else [f"{frame_name(number)}.jpg" for number in range(self.frames)]
+
+    def image_folder(self, output: Path) -> Path | None:
+        """Where the images are now. A copied project means its own, not the original's."""
+        if self.frames is not None:
+            return None
+        if self.source_from_output:
+            nearby = plain_path(output / self.source_from_output)
+            if any(has_file(nearby, file) for file in self.images):
+                return nearby
+        return Path(self.source) if os.path.isdir(self.source) else None  # noqa: PTH112
 
 
 def frame_name(number: int) -> str:

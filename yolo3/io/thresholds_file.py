@@ -7,12 +7,13 @@ import numpy as np
 from msgspec import Struct
 
 from yolo3.errors import Yolo3Error, listed
-from yolo3.io.files import refuse_to_overwrite, write_atomically
-from yolo3.io.runs import Setup, encode_record, read_record
+from yolo3.io.files import PathLike, refuse_to_overwrite, write_atomically
+from yolo3.io.runs import Run, Setup, encode_record, read_record
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.class_names import pair_classes
 
 THRESHOLDS_VERSION = 1
+_DEFAULT_SCORE = 0.3
 
 
 class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
@@ -40,6 +41,23 @@ class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
 
 def read_thresholds(path: Path) -> Thresholds:
     return read_record(path, Thresholds, THRESHOLDS_VERSION, "a yolo3 thresholds file")
+
+
+def class_thresholds(
+    class_names: Sequence[str], score: float | None, given: PathLike | Thresholds | None, run: Run | None
+) -> Doubles:
+    """The score that each class must reach. By default it is what the run drew, or else 0.3."""
+    if score is not None and np.isnan(score):
+        raise Yolo3Error("the score is nan, but must be a number")
+    if given is not None and score is not None:
+        raise Yolo3Error("give either a score or a thresholds file, not both")
+    if given is not None:
+        return (given if isinstance(given, Thresholds) else read_thresholds(Path(given))).for_classes(class_names)
+    if score is None and run and run.settings.thresholds:
+        return Thresholds(default=run.settings.min_score, classes=run.settings.thresholds).for_classes(class_names)
+    if score is None:
+        score = run.settings.score if run else _DEFAULT_SCORE
+    return np.full(len(class_names), float(score))
 
 
 def _is_thresholds_file(path: Path) -> bool:

@@ -26,13 +26,16 @@ class _Metadata(_Versioned):
     epsilon: Annotated[float, Meta(ge=0)]
     class_names: tuple[str, ...]
     official: str
+    trained_on: frozenset[str] = frozenset()
 
 
 _FIELDS = _Metadata.__struct_fields__[1:]
 
 
 def encode_metadata(network: Network) -> str:
-    return msgspec.json.encode(_Metadata(MODEL_VERSION, *(getattr(network, name) for name in _FIELDS))).decode()
+    metadata = _Metadata(MODEL_VERSION, *(getattr(network, name) for name in _FIELDS))
+    # A set's order differs from run to run.
+    return msgspec.json.encode(msgspec.structs.replace(metadata, trained_on=sorted(network.trained_on))).decode()
 
 
 def decode_metadata(text: str | bytes, path: Path) -> Network:

@@ -69,6 +69,7 @@ class Network:
     epsilon: float = DARKNET_EPSILON
     class_names: tuple[str, ...] = ()
     official: str = ""  # the name of the published weights, if it has those
+    trained_on: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # the images' content ids
     weights: Iterable[ConvWeights] = field(default=(), compare=False, repr=False)
     name: str = field(default="", compare=False)
 

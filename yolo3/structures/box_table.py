@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,8 @@ class BoxTable:
     coco_image_ids: Sequence[int | str] | None = None
     coco_category_ids: Sequence[int] | None = None
     supercategories: Sequence[str] | None = None
+    has_class_order: bool = False  # whether a class's number means something, as it does not in XML
+    image_folder: Path | None = None  # where the file says that its images are
     origin: str = ""  # hints at which data set this is
     normalised: bool = False  # the boxes are fractions of the image
     warnings: tuple[str, ...] = ()
@@ -78,6 +81,16 @@ class BoxTable:
     def seems_normalised(self) -> bool:
         """Whether boxes that were read as pixels are all too small to be."""
         return not self.normalised and bool(len(self) and self.boxes.max() <= LARGEST_FRACTION)
+
+    def in_pixels(self, sizes: Doubles) -> "BoxTable":
+        """A normalised table in pixels, given each of its images' width and height."""
+        return replace(self, boxes=self.boxes * np.tile(sizes[self.image_ids], 2), normalised=False)
+
+    def in_fractions(self) -> "BoxTable":
+        if self.normalised:
+            return self
+        assert self.image_sizes is not None
+        return replace(self, boxes=self.boxes / np.tile(self.image_sizes[self.image_ids], 2), normalised=True)
 
     def keep_images(self, kept: Indices) -> "BoxTable":
         """The table of just these images, in this order."""

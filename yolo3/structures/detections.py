@@ -20,6 +20,7 @@ class Detections:
     class_ids: Indices
     class_names: Sequence[str]  # every class of the model
     capped: bool = False  # whether `max_detections` cut the list
+    trained_on: bool | None = None  # whether the model was trained on this image; None if that is not known
 
     @property
     def names(self) -> list[str]:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import atomic_path
 
-CHECKPOINT_VERSION = 1
+CHECKPOINT_VERSION = 2  # a run that began at version 1 stays there, because its images were chosen another way
 
 
 class Epoch(Struct):
@@ -34,9 +34,10 @@ class Checkpoint(NamedTuple):
     history: list[Epoch]
     weights: list[NDArray[Any]]
     optimiser: list[NDArray[Any]]
+    version: int = CHECKPOINT_VERSION
 
     def save(self, path: Path) -> None:
-        header = np.frombuffer(msgspec.json.encode(_Header(CHECKPOINT_VERSION, self.job, self.history)), np.uint8)
+        header = np.frombuffer(msgspec.json.encode(_Header(self.version, self.job, self.history)), np.uint8)
         groups = {"weights": self.weights, "optimiser": self.optimiser}
         arrays: dict[str, Any] = {
             f"{group}_{i}": each for group, items in groups.items() for i, each in enumerate(items)
@@ -51,7 +52,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
             header = msgspec.json.decode(arrays["header"].tobytes(), type=_Header)
             if header.version > CHECKPOINT_VERSION:
                 raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to resume it")
-            groups = ([arrays[name] for name in arrays if name.startswith(group)] for group in ("weights", "optimiser"))
-            return Checkpoint(header.job, header.history, *groups)
+            weights, optimiser = (
+                [arrays[name] for name in arrays if name.startswith(group)] for group in ("weights", "optimiser")
+            )
+            return Checkpoint(header.job, header.history, weights, optimiser, header.version)
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
         raise Yolo3Error(f"{path}: is damaged ({error}); start anew from last.keras with --model") from error

@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import isfinite
 from pathlib import Path
 from typing import Any
@@ -20,9 +20,10 @@ from yolo3.inference.measuring import detect_for_scoring
 from yolo3.models.keras.backends import mixed_precision
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.network import Network
+from yolo3.structures.box_table import BoxTable
 from yolo3.training.batches import Batches
-from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint
-from yolo3.training.data import Examples
+from yolo3.training.checkpoint import CHECKPOINT_VERSION, Checkpoint, Epoch, read_checkpoint
+from yolo3.training.data import Examples, data_digest
 from yolo3.training.devices import (
     LossScaler,
     distribution,
@@ -31,7 +32,7 @@ from yolo3.training.devices import (
     undistributed,
 )
 from yolo3.training.loss import yolo_loss
-from yolo3.training.output import CHECKPOINT, LAST, check_output, publish
+from yolo3.training.output import CHECKPOINT, LAST, check_output, publish, write_split_lists
 from yolo3.training.plan import Plan, Stage
 from yolo3.training.start import Start
 from yolo3.training.trainable import Trainable
@@ -57,6 +58,10 @@ def fit(
     if saved and (changed := [name for name in job if job[name] != saved.job.get(name)]):
         raise Yolo3Error(f"{output}: was started with other {' and '.join(changed)}; resume it with the same command")
     history = saved.history if saved else []
+    write_split_lists(output, training, validation)
+    start = start._replace(
+        network=replace(start.network, trained_on=start.network.trained_on.union(training.content_ids))
+    )
     log.info(
         "Training on %s and validating on %d, for %s, at %dx%d on %s%s",
         *(
@@ -109,17 +114,15 @@ def fit(
 
 def validate(network: Network, examples: Examples) -> float:
     """VOC all-point mAP at IoU 0.5, through the same detector and scorer that users run."""
-    detections = detect_for_scoring(network, examples.table.images, examples.paths)
+    detections = BoxTable.from_detections(detect_for_scoring(network, examples.table.images, examples.paths))
     return mean_average_precision(match(examples.table, detections, "voc", np.full(network.class_count, 0.5)))
 
 
 def _job(start: Start, training: Examples, validation: Examples, plan: Plan) -> dict[str, Any]:
-    network, digest = start.network, hashlib.sha256()
-    for table in (training.table, validation.table):
-        digest.update(ascii(list(table.images)).encode() + table.boxes.tobytes() + table.class_ids.tobytes())
+    network = start.network
     layers = hashlib.sha256(msgspec.json.encode((network.layers, network.size, network.resize, start.loaded)))
     return {
-        "data": digest.hexdigest(),
+        "data": data_digest(training, validation),
         "model": layers.hexdigest(),
         "classes": list(network.class_names),
         **asdict(plan),
@@ -149,6 +152,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         super().__init__()
         self._trainable, self._validation, self._output = trainable, validation, output
         self._job, self._history, self._epochs = job, history, epochs
+        self._version = CHECKPOINT_VERSION
 
     def _variables(self) -> list[Any]:
         """In an order that does not depend on which are frozen."""
@@ -157,6 +161,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         ]
 
     def restore(self, saved: Checkpoint) -> None:
+        self._version = saved.version
         for variable, values in zip(self._variables(), saved.weights, strict=True):
             variable.assign(values)
         # A kill may have come between the checkpoint and the models.
@@ -188,7 +193,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         seconds = round(time.perf_counter() - self._started, 1)
         self._history.append(Epoch(epoch + 1, float(logs["loss"]), score, float(optimiser.learning_rate), seconds))
         state = [keras.ops.convert_to_numpy(variable) for variable in optimiser.variables]
-        Checkpoint(self._job, self._history, weights, state).save(self._output / CHECKPOINT)
+        Checkpoint(self._job, self._history, weights, state, self._version).save(self._output / CHECKPOINT)
         best = undistributed(lambda: publish(network, self._history, self._output))
         log.info(
             "Epoch %d/%d: loss %.2f, validation mAP %.2f%s, %.0f s",

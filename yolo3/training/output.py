@@ -5,13 +5,17 @@ from pathlib import Path
 
 import msgspec
 
+from yolo3.datasets.split_lists import list_text
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import write_atomically
+from yolo3.io.output_folder import OutputFolder
 from yolo3.models.keras.keras_file import save_keras
 from yolo3.models.network import Network
 from yolo3.training.checkpoint import Epoch
+from yolo3.training.data import Examples
 
 BEST, LAST, CHECKPOINT, HISTORY, CURVES = "best.keras", "last.keras", "checkpoint.npz", "history.csv", "curves.png"
+SPLITS = "splits"
 
 
 def check_output(output: Path, resume: bool) -> None:
@@ -23,6 +27,12 @@ def check_output(output: Path, resume: bool) -> None:
     if present := [name for name in (BEST, LAST, CHECKPOINT, HISTORY, CURVES) if (output / name).exists()]:
         remedy = "choose another --output" if resume else "give --resume to go on with it, or another --output"
         raise Yolo3Error(f"{output}: already holds {present[0]}; {remedy}")
+
+
+def write_split_lists(output: Path, training: Examples, validation: Examples) -> None:
+    folder = output / SPLITS
+    lists = {"train.txt": list_text(training.paths, folder), "val.txt": list_text(validation.paths, folder)}
+    OutputFolder.replace_all(folder, "split", lists)
 
 
 def publish(network: Network, history: Sequence[Epoch], output: Path) -> bool:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from yolo3.datasets.ground_truth import Labels
-from yolo3.datasets.image_names import labels_in_pixels, require_images
+from yolo3.datasets.dataset import Dataset
 from yolo3.evaluation.result import Evaluation
 from yolo3.evaluation.scoring import evaluate
 from yolo3.inference.measuring import detect_for_scoring
@@ -14,12 +13,12 @@ _TINY_MASKS: tuple[list[tuple[int, ...]], ...] = ([(3, 4, 5), (0, 1, 2)], [(3, 4
 
 
 class LabelledImages:
-    def __init__(self, labels: Labels) -> None:
-        self.paths = require_images(labels.table, labels.image_folder)
-        self.truth = labels_in_pixels(labels.table, labels.image_folder, "scoring")
+    def __init__(self, data: Dataset) -> None:
+        self.paths = data.require_images()
+        self.data = data.in_pixels("scoring")
 
     def evaluate(self, network: Network) -> Evaluation:
-        return evaluate(self.truth, detect_for_scoring(network, self.truth.images, self.paths))
+        return evaluate(self.data, detect_for_scoring(network, self.data.table.images, self.paths))
 
 
 def variants(network: Network) -> Iterator[Network]:

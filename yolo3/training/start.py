@@ -53,7 +53,7 @@ def load_source(
         network = with_overrides(partial, encoding=encoding, **overrides)
     else:
         network = load_network(model, cfg=cfg, encoding=encoding, **overrides)
-    return network if with_weights else replace(network, weights=())
+    return network if with_weights else replace(network, weights=(), trained_on=frozenset())
 
 
 def better_anchors(source: Network, objects: BoxTable, seed: int) -> Anchors | None:

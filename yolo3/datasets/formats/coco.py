@@ -1,4 +1,4 @@
-"""COCO JSON: a file of labels, and a file of results. Boxes are continuous `x, y, width, height`."""
+"""COCO JSON: one file of labels. Boxes are continuous `x, y, width, height`."""
 
 import re
 from collections import Counter
@@ -6,21 +6,22 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from yolo3.datasets.formats.parsing import read_json
+from yolo3.datasets.formats.record import HEAD_BYTES, Format, ReadOptions
+from yolo3.datasets.formats.shapes import bounding_box, relative_name
 from yolo3.errors import Yolo3Error
 from yolo3.io.class_lists import standard_classes
-from yolo3.io.files import MAX_JSON_BYTES, read_text
 from yolo3.io.image_sets import result_names
 from yolo3.structures.box_table import BoxTable
-from yolo3.structures.boxes import LARGEST_NUMBER, Doubles, Indices, box_areas, corners_to_xywh, xywh_to_corners
+from yolo3.structures.boxes import LARGEST_NUMBER, Doubles, box_areas, corners_to_xywh, xywh_to_corners
 from yolo3.structures.class_names import pair_classes
 
-T = TypeVar("T")
 ImageId = int | str
 CategoryId = Annotated[int, Meta(ge=-(10**15), le=10**15)]
 
@@ -44,7 +45,8 @@ class _Category(Struct, gc=False):
 class _Annotation(Struct, gc=False):
     image_id: ImageId
     category_id: CategoryId
-    bbox: tuple[float, float, float, float]
+    bbox: tuple[float, ...] | None = None
+    segmentation: msgspec.Raw = msgspec.Raw()  # decoded only where there is no box
     id: int | str | None = None
     area: float | None = None
     iscrowd: bool | float | None = None
@@ -56,32 +58,18 @@ class _Labels(Struct):
     categories: list[_Category]
 
 
-class _Result(Struct, gc=False):
-    image_id: ImageId
-    category_id: CategoryId
-    bbox: tuple[float, float, float, float]
-    score: float
+def recognise(head: str) -> bool:
+    keys = set(re.findall(r'"(images|annotations|licenses|categories)"\s*:\s*\[\s*[{\]]', head))
+    goes_on = len(head) > HEAD_BYTES // 4  # so the other keys may come later
+    return bool(re.match(r"\s*{", head) and ({"images", "annotations"} <= keys or (keys and goes_on)))
 
 
-class _NumericResult(Struct, gc=False):
-    image_id: float
-    category_id: float
-    bbox: tuple[float, float, float, float]
-    score: float
-
-
-def _decode(kind: type[T], path: Path, encoding: str, what: str) -> T:
-    try:
-        return msgspec.json.decode(read_text(path, encoding, MAX_JSON_BYTES), type=kind, strict=False)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise Yolo3Error(f"{path}: is not {what}: {error}") from error
-
-
-def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
-    content = _decode(_Labels, path, encoding, "COCO labels (images, annotations, categories)")
+def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
+    path = folder / files[0]
+    content = read_json(_Labels, path, options.encoding, "COCO labels (images, annotations, categories)")
     # Ascending ids decide the order of tied scores.
     images = sorted(content.images, key=lambda image: (isinstance(image.id, str), image.id))
-    categories = sorted(content.categories, key=lambda category: category.id)
+    categories = sorted(_real_categories(content), key=lambda category: category.id)
     image_positions = {str(image.id): position for position, image in enumerate(images)}
     class_positions = {category.id: position for position, category in enumerate(categories)}
     if len(image_positions) < len(images) or len(class_positions) < len(categories):
@@ -93,12 +81,12 @@ def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
     except KeyError as error:
         raise Yolo3Error(f"{path}: an annotation refers to id {error}, which no image or category has") from error
 
-    xywh = np.fromiter(chain.from_iterable(each.bbox for each in objects), np.float64).reshape(-1, 4)
-    areas = _areas(xywh, path)
+    xywh = np.fromiter(chain.from_iterable(_bboxes(objects, path)), np.float64).reshape(-1, 4)
+    areas = checked_areas(xywh, path)
     mask_areas = np.array([each.area for each in objects], np.float64)
-    files = [_inside(image.file_name) or str(image.id) for image in images]
+    image_files = [relative_name(image.file_name) or str(image.id) for image in images]
     table = BoxTable(
-        _distinct(result_names(files), [image.id for image in images]),
+        _distinct(result_names(image_files), [image.id for image in images]),
         _distinct([str(each.name).strip() or str(each.id) for each in categories], list(class_positions)),
         np.array(image_ids),
         np.array(class_ids),
@@ -108,7 +96,8 @@ def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
         mask_areas=np.where(np.isnan(mask_areas), areas, mask_areas),
         format="coco",
         image_sizes=np.array([(image.width or 0, image.height or 0) for image in images], np.float64).reshape(-1, 2),
-        image_files=files,
+        image_files=image_files,
+        has_class_order=True,
         coco_image_ids=[image.id for image in images],
         coco_category_ids=list(class_positions),
         supercategories=[category.supercategory or "" for category in categories],
@@ -121,99 +110,44 @@ def read_labels(path: Path, encoding: str = "utf-8") -> BoxTable:
     return table
 
 
-def _areas(xywh: Doubles, path: Path) -> Doubles:
+def _real_categories(content: _Labels) -> list[_Category]:
+    """Without Roboflow's category 0, which only groups the others and often shares a real class's name."""
+    groups = {category.supercategory for category in content.categories if category.id != 0}
+    if any(each.category_id == 0 for each in content.annotations):
+        return content.categories
+    return [category for category in content.categories if category.id != 0 or category.name not in groups]
+
+
+def _bboxes(objects: list[_Annotation], path: Path) -> Iterator[Sequence[float]]:
+    for number, each in enumerate(objects, 1):
+        is_box = each.bbox is not None and len(each.bbox) == 4
+        if each.bbox and is_box and (each.bbox[2] or each.bbox[3]):
+            yield each.bbox
+            continue
+        try:
+            points = list(chain.from_iterable(msgspec.json.decode(each.segmentation, type=list[list[float]])))
+            left, top, right, bottom = bounding_box(points[::2], points[1::2])
+            yield left, top, right - left, bottom - top
+        except ValueError as error:
+            if not each.bbox or not is_box:
+                raise Yolo3Error(
+                    f"{path}: annotation number {number} needs a `bbox` of four numbers, or a polygon"
+                ) from error
+            yield each.bbox
+
+
+def checked_areas(xywh: Doubles, path: Path) -> Doubles:
     if not max(xywh.max(initial=0), -xywh.min(initial=0)) <= LARGEST_NUMBER:
         row = np.argmin((np.abs(xywh) <= LARGEST_NUMBER).all(axis=1))
         raise Yolo3Error(f"{path}: box number {row + 1} is {xywh[row].tolist()}, which is not a place in an image")
     return xywh[:, 2] * xywh[:, 3]
 
 
-def _inside(file_name: str) -> str:
-    """A relative path that cannot lead out of a folder."""
-    if "/" not in file_name and "\\" not in file_name and ":" not in file_name:
-        return file_name.strip() if file_name.strip(". ") else ""
-    return "/".join(part for part in re.split(r"[/\\:]", file_name) if part.strip("."))
-
-
 def _distinct(names: list[str], ids: Sequence[ImageId]) -> list[str]:
     counts = Counter(names)
-    return [name if counts[name] == 1 else _inside(f"{name} ({id_})") for name, id_ in zip(names, ids, strict=True)]
-
-
-def read_results(path: Path, encoding: str = "utf-8") -> BoxTable:
-    """The images and classes of the table are named by their ids."""
-    try:
-        image_numbers, category_numbers, xywh, scores = _numeric_columns(path)
-        images, image_ids = _numbered(image_numbers)
-    except (ValueError, RecursionError, OSError):
-        results = _decode(list[_Result], path, encoding, "COCO results (image_id, category_id, bbox, score)")
-        positions: dict[str, int] = {}
-        image_ids = np.array([positions.setdefault(str(each.image_id), len(positions)) for each in results])
-        images = list(positions)
-        category_numbers = np.array([each.category_id for each in results])
-        xywh = np.array([each.bbox for each in results], np.float64).reshape(-1, 4)
-        scores = np.array([each.score for each in results], np.float64)
-    if not np.abs(scores).max(initial=0) <= LARGEST_NUMBER:
-        raise Yolo3Error(f"{path}: holds a score of {scores[np.argmax(np.abs(scores))]}, which cannot be ranked")
-    classes, class_ids = _numbered(category_numbers)
-    areas = _areas(xywh, path)
-    return BoxTable(
-        images, classes, image_ids, class_ids, xywh_to_corners(xywh), scores, box_areas=areas, format="coco"
-    )
-
-
-_BYTES_AT_ONCE = 1 << 17
-# A `_NumericResult` in MessagePack, where every float takes a tag and eight bytes.
-_PACKED = np.dtype(
-    {
-        "names": ["image_id", "category_id", "x", "y", "width", "height", "score"],
-        "formats": [">f8"] * 7,
-        "offsets": [11, 32, 47, 56, 65, 74, 89],
-        "itemsize": 97,
-    }
-)
-
-
-def _numeric_columns(path: Path) -> tuple[Indices, Indices, Doubles, Doubles]:
-    """The fast path, for UTF-8 results with numeric ids. It raises ValueError on anything else.
-
-    Pieces that fit the processor's cache are decoded, then packed again into records of one size, which NumPy reads
-    without touching a Python object.
-    """
-    if path.stat().st_size > MAX_JSON_BYTES:
-        raise ValueError("the plain path refuses it")
-    decoder, parts = msgspec.json.Decoder(list[_NumericResult]), []
-    for piece in _pieces(path):
-        results = decoder.decode(piece)
-        packed = msgspec.msgpack.encode(results)
-        records = np.frombuffer(packed, _PACKED, offset=len(packed) - len(results) * _PACKED.itemsize)
-        parts.append(np.array([records[name] for name in _PACKED.names or ()], np.float64))
-    columns = np.concatenate(parts, axis=1)
-    ids = columns[:2].clip(-(2**53), 2**53).astype(np.int64)
-    if (ids != columns[:2]).any() or np.abs(ids).max(initial=0) >= 2**53:
-        raise ValueError("an id does not fit a float")
-    return ids[0], ids[1], columns[2:6].T, columns[6].copy()
-
-
-def _pieces(path: Path) -> Iterator[bytes]:
-    """A JSON array of objects as several short arrays. A cut that falls inside a record fails to decode."""
-    with path.open("rb") as file:
-        rest = file.read(_BYTES_AT_ONCE)
-        while block := file.read(_BYTES_AT_ONCE):
-            whole, _, tail = rest.rpartition(b"},")
-            yield whole + b"}]"
-            rest = b"[" + tail + block
-    yield rest
-
-
-def _numbered(ids: Indices) -> tuple[list[str], Indices]:
-    """The distinct ids in order, as text, and each row's position among them."""
-    if len(ids) and ids.min() >= 0 and ids.max() < 4 * len(ids):  # counting is quicker than sorting
-        present = np.bincount(ids) > 0
-        distinct, positions = np.flatnonzero(present), (np.cumsum(present) - 1)[ids]
-    else:
-        distinct, positions = np.unique(ids, return_inverse=True)
-    return list(map(str, distinct.tolist())), positions
+    return [
+        name if counts[name] == 1 else relative_name(f"{name} ({id_})") for name, id_ in zip(names, ids, strict=True)
+    ]
 
 
 def image_number(name: str) -> int | None:
@@ -234,30 +168,29 @@ def default_category_ids(class_names: Sequence[str]) -> list[int]:
     return list(range(1, len(class_names) + 1)) if -1 in partners else [CATEGORY_IDS[at] for at in partners]
 
 
-def _records(table: BoxTable) -> Iterator[dict[str, Any]]:
+def likely_category_ids(used: Sequence[str], class_names: Sequence[str]) -> Sequence[int]:
+    """The ids of a class list, in the numbering that covers most of the `used` ones: from 1, COCO's own, or from 0."""
+    numberings = range(1, len(class_names) + 1), default_category_ids(class_names), range(len(class_names))
+    return max(numberings, key=lambda ids: sum(int(name) in ids for name in used))
+
+
+def box_records(table: BoxTable) -> Iterator[dict[str, Any]]:
     assert table.coco_image_ids is not None and table.coco_category_ids is not None
     columns = table.image_ids.tolist(), table.class_ids.tolist(), corners_to_xywh(table.boxes).round(8).tolist()
     for image, class_id, box in zip(*columns, strict=True):
         yield {"image_id": table.coco_image_ids[image], "category_id": table.coco_category_ids[class_id], "bbox": box}
 
 
-def write_results(table: BoxTable) -> bytes:
-    """The records alone, without the brackets around them, so that a file can grow image by image."""
-    assert table.scores is not None
-    scored = zip(_records(table), table.scores.tolist(), strict=True)
-    return b",\n".join(msgspec.json.encode(record | {"score": score}) for record, score in scored)
-
-
-def write_labels(table: BoxTable) -> bytes:
+def write(table: BoxTable) -> Iterator[tuple[str, str]]:
     """Difficult objects become crowds, the only objects that pycocotools excuses. Annotation ids start at 1."""
     assert table.image_sizes is not None and table.image_files is not None
     image_ids = table.coco_image_ids or default_image_ids(table.images)
     category_ids = table.coco_category_ids or default_category_ids(table.class_names)
-    records = _records(replace(table, coco_image_ids=image_ids, coco_category_ids=category_ids))
+    records = box_records(replace(table, coco_image_ids=image_ids, coco_category_ids=category_ids))
     areas = (box_areas(table.boxes).round(8) if table.mask_areas is None else table.mask_areas).tolist()
     groups = table.supercategories or [""] * len(category_ids)
     sizes = table.image_sizes.astype(int).tolist()
-    return msgspec.json.encode(
+    content = msgspec.json.encode(
         {
             "info": {},
             "images": [
@@ -274,3 +207,17 @@ def write_labels(table: BoxTable) -> bytes:
             ],
         }
     )
+    yield FORMAT.file_name, content.decode()
+
+
+FORMAT = Format(
+    suffix=".json",
+    recognise=recognise,
+    read=read,
+    write=write,
+    file_name="instances.json",
+    classes="listed names",
+    ignored_as="crowd",
+    has_image_sizes=True,
+    never_read="segmentation masks, keypoints and licences",
+)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.datasets.formats.box_txt import scored_lines
 from yolo3.datasets.formats.text_rows import read_rows
+from yolo3.datasets.formats.txt import scored_lines
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import without_suffix
 from yolo3.structures.box_table import BoxTable

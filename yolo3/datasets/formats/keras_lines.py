@@ -1,14 +1,16 @@
 """keras-yolo3's annotation file: `path left,top,right,bottom,class ...`, one image a line, in VOC's pixels."""
 
 import re
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from yolo3.datasets.formats.record import Format, ReadOptions
 from yolo3.errors import Yolo3Error
-from yolo3.io.darknet_data import locate_listed
-from yolo3.io.files import numbered_lines
+from yolo3.io.files import numbered_lines, read_text
 from yolo3.io.image_sets import IMAGE_SUFFIXES, below_common_folder, result_names
+from yolo3.io.listed_paths import locate_listed
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import from_voc_pixels, to_voc_pixels
 
@@ -16,16 +18,16 @@ _NUMBER = r"-?\d{1,15}(?:\.\d*)?(?:e-\d+|e\+?0?\d)?"
 _BOX = re.compile(rf"{_NUMBER},{_NUMBER},{_NUMBER},{_NUMBER},\d{{1,15}}(?:\.0*)?")
 
 
-def looks_like(text: str) -> bool:
-    return bool(re.search(rf"\s{_NUMBER},{_NUMBER},", text))
+def recognise(head: str) -> bool:
+    return bool(re.search(rf'\.\w{{3,4}}"?[ \t]+{_NUMBER},{_NUMBER},', head))
 
 
-def read(path: Path, text: str) -> tuple[BoxTable, Path]:
-    """The labels, and the folder that holds their images."""
+def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
+    path = folder / files[0]
     positions: dict[str, int] = {}
     image_ids: list[int] = []
     rows: list[list[str]] = []
-    for number, line in numbered_lines(text):
+    for number, line in numbered_lines(read_text(path, options.encoding)):
         fields = line.split()
         boxes = []
         while len(fields) > 1 and _BOX.fullmatch(fields[-1]):  # from the right, so that a path may hold spaces
@@ -44,16 +46,35 @@ def read(path: Path, text: str) -> tuple[BoxTable, Path]:
     names = result_names(images.files)
     classes = [f"{number:.0f}" for number in numbers]
     boxes_in_pixels = from_voc_pixels(values[:, :4])
-    table = BoxTable(
-        names, classes, np.array(image_ids), class_ids, boxes_in_pixels, format="keras", image_files=images.files
+    return BoxTable(
+        names,
+        classes,
+        np.array(image_ids),
+        class_ids,
+        boxes_in_pixels,
+        image_files=images.files,
+        image_folder=images.folder,
     )
-    return table, images.folder
 
 
-def write(table: BoxTable, image_paths: list[str]) -> str:
+def write(table: BoxTable) -> Iterator[tuple[str, str]]:
     """Corners are rounded, because keras-yolo3 reads whole numbers only."""
+    assert table.image_files is not None
     values = np.column_stack([to_voc_pixels(table.boxes).round(), table.class_ids]).astype(int)
-    return "".join(
+    lines = [
         " ".join([path, *(",".join(map(str, box)) for box in values[rows].tolist())]) + "\n"
-        for path, rows in zip(image_paths, table.rows_by_image(), strict=True)
-    )
+        for path, rows in zip(table.image_files, table.rows_by_image(), strict=True)
+    ]
+    yield FORMAT.file_name, "".join(lines)
+
+
+FORMAT = Format(
+    suffix=".txt",
+    recognise=recognise,
+    read=read,
+    write=write,
+    file_name="annotations.txt",
+    boxes="whole voc pixels",
+    classes="numbers",
+    image_paths="absolute",
+)

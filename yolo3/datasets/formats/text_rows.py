@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +13,10 @@ from yolo3.errors import Yolo3Error, counted
 from yolo3.io.files import numbered_lines, read_text
 from yolo3.structures.boxes import LARGEST_NUMBER, Doubles, Flags, Indices
 
+NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?"
+
 _LINES_AT_ONCE = 20_000
+_LINES_TO_RECOGNISE = 20
 _HEADER = re.compile(
     r"(?i)(class|label|name|image)\w*\s+((conf|score)\w*\s+)?(left|x_?min|x1|cx)\s+(top|y_?min|y1|cy)(\s+[a-z]\w*){2,3}"
 )
@@ -35,14 +38,29 @@ class _Batch(NamedTuple):
     values: Doubles  # the label's position, the numbers, the difficult flag
 
 
-def read_rows(folder: Path, files: Sequence[str], layout: str, encoding: str) -> Rows:
-    """`layout` names the fields, such as 'class left top right bottom [difficult]'. Labels may hold spaces."""
+def most_lines(head: str, fits: Callable[[list[str]], bool]) -> bool:
+    """Whether the fields of half the first lines fit, so that a header or a bad row does not change the verdict."""
+    lines = numbered_lines(head)[:_LINES_TO_RECOGNISE]
+    return 2 * sum(fits(line.split()) for _, line in lines) >= len(lines) > 0
+
+
+def read_rows(
+    folder: Path, files: Sequence[str], layout: str, encoding: str, rewrite: Callable[[str], str] | None = None
+) -> Rows:
+    """`layout` names the fields, such as 'class left top right bottom [difficult]'. Labels may hold spaces.
+
+    `rewrite` brings a line of another shape into that layout.
+    """
     width = len(layout.removesuffix(" [difficult]").split())
     positions: dict[str, int] = defaultdict(count().__next__)
     lengths: list[int] = []
     parts = [np.empty((0, width + 1))]
     for texts in _in_batches(folder, files, encoding):
-        batch = _parse_at_once(texts, width) or _parse_by_line(texts, width, layout)
+        batch = _parse_at_once(texts, width)
+        if not batch and rewrite:
+            texts = {path: "\n".join(map(rewrite, text.splitlines())) for path, text in texts.items()}
+            batch = _parse_at_once(texts, width)
+        batch = batch or _parse_by_line(texts, width, layout)
         batch.values[:, 0] = np.array([positions[label] for label in batch.labels])[batch.values[:, 0].astype(int)]
         lengths += batch.lengths
         parts.append(batch.values)

@@ -6,11 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from yolo3.datasets.class_numbers import is_numbered
 from yolo3.datasets.formats.coco import CATEGORY_IDS
-from yolo3.datasets.ground_truth import Labels
-from yolo3.datasets.image_names import with_image_sizes
 from yolo3.datasets.pairing import pair
-from yolo3.datasets.reading import is_numbered
 from yolo3.datasets.results import Results
 from yolo3.errors import Yolo3Error
 from yolo3.evaluation.curves import mean_average_precision
@@ -47,7 +45,7 @@ _ID_MISTAKES: dict[str, Callable[[int], int | None]] = {
 }
 
 
-def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> list[str]:
+def explain_near_zero(result: Evaluation, results: Results) -> list[str]:
     table = result.matches
     if not len(table.detections) or result.map >= _SUSPICIOUS_MAP or result.map_at_iou >= _SUSPICIOUS_MAP:
         return []
@@ -69,7 +67,8 @@ def explain_near_zero(result: Evaluation, labels: Labels, results: Results) -> l
         gains[misplaced[0]] = trial(truth, misplaced[1])
     for cause, renumbered in _id_mistakes(results):
         with suppress(Yolo3Error):
-            gains[cause] = trial(*pair(labels, renumbered)[:2])
+            paired = pair(result.labels, renumbered)
+            gains[cause] = trial(paired.data.table, paired.detections)
 
     before, cause = trial(truth, found), max(gains, key=gains.__getitem__)
     if gains[cause] >= max(2 * before, before + _MIN_GAIN):
@@ -123,8 +122,7 @@ def _box_mistakes(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
 
     if not truth.normalised and np.median(np.abs(written)) <= 1:
         with suppress(Yolo3Error):  # without the sizes this cannot be tried
-            sizes = with_image_sizes(truth, result.image_folder, "", needed=[]).image_sizes
-            assert sizes is not None
+            sizes = result.dataset.image_sizes("", needed=np.empty(0, np.int64))
             as_given = xywh_to_corners(written) if found.format == "coco" else written
             for layout, boxes in {"": as_given, **{f", and {key}": value for key, value in readings.items()}}.items():
                 cause = f"the detections' boxes are normalised to fractions of the image{layout.partition(';')[0]}"

@@ -2,14 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 
-from yolo3.datasets.image_names import pair_images
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.evaluation.result import Evaluation
-from yolo3.io.image_sets import result_names
 from yolo3.structures.class_names import loose_name, pair_classes
 
 _DISPLAY_THRESHOLD = 0.1  # detectors are scored from 0.001 to 0.05, and shown from 0.2 or more
@@ -17,7 +14,23 @@ _SMALLEST_CAP = 20
 
 
 def score_warnings(result: Evaluation) -> list[str]:
-    return [*_about_scores(result), *_about_caps(result), *_about_classes(result), *_about_labels(result)]
+    return [
+        *_about_training(result),
+        *_about_scores(result),
+        *_about_caps(result),
+        *_about_classes(result),
+        *_about_labels(result),
+    ]
+
+
+def _about_training(result: Evaluation) -> Iterator[str]:
+    scored, left_out = result.training_images or ([], [])
+    if left_out:
+        images = counted(len(left_out), "image")
+        yield f"Left out {images} that the model was trained on; --include-training scores them too."
+    if scored:
+        share = f"{len(scored):,} of the {counted(result.image_count, 'image')}"
+        yield f"This is a training score: the model was trained on {share}. Expect less on new images."
 
 
 def _about_scores(result: Evaluation) -> Iterator[str]:
@@ -89,13 +102,14 @@ def _labelled_on_raw_pixels(result: Evaluation) -> list[str]:
 
     truth, run = result.matches.truth, result.run
     assert run and truth.image_sizes is not None
-    partners = dict(zip(run.images, pair_images(result_names(run.images), truth), strict=True))
-    turned = []
-    for file in run.sideways:
+    sideways, turned = {file.rpartition("/")[2] for file in run.sideways}, []
+    for name, path, size in zip(truth.images, result.dataset.image_paths, truth.image_sizes.tolist(), strict=True):
+        if not path or path.name not in sideways:
+            continue
         try:
-            width, height, _ = read_size(Path(run.source, file))
+            width, height, is_sideways = read_size(path)
         except Yolo3Error:  # it has been moved since
             continue
-        if width != height and partners[file] >= 0 and truth.image_sizes[partners[file]].tolist() == [height, width]:
-            turned.append(file)
+        if is_sideways and width != height and size == [height, width]:
+            turned.append(name)
     return turned

@@ -8,10 +8,12 @@ from pathlib import Path
 from typing import Protocol
 
 from yolo3.datasets.detection_writers import DetectionWriter, Target, coco_ids
+from yolo3.datasets.loading import ChosenImages
 from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.runs.processing import Processed
 from yolo3.inference.runs.recording import recording
-from yolo3.io.image_sets import ImageSet, result_names
+from yolo3.io.image_sets import result_names
+from yolo3.io.listed_paths import relative_path
 from yolo3.io.runs import Run
 from yolo3.parallel import with_progress
 
@@ -28,14 +30,17 @@ class Workers(Protocol):
 
 
 def detect_images(
-    workers: Workers, images: ImageSet, output: Path, resume: bool = False, coco_labels: Path | None = None
+    workers: Workers, chosen: ChosenImages, output: Path, resume: bool = False, coco_labels: Path | None = None
 ) -> Run:
     """Write the detections, the drawn images and `run.json` into `output`. An unreadable image is skipped."""
+    images = chosen.images
     source = images.folder.absolute()
     if source.resolve().is_relative_to((output / "images").resolve()):
         raise Yolo3Error(f"{images.folder}: is where the drawn images go; choose another --output")
     run, names = workers.new_run(str(source)), result_names(images.files)
-    run.images = images.files
+    run.images, run.source_from_output = images.files, relative_path(source, output)
+    if chosen.dataset:
+        run.dataset, run.split = relative_path(chosen.dataset, source), chosen.split
     if run.settings.format == "coco":
         run.coco_image_ids, run.coco_category_ids = coco_ids(names, run.classes, coco_labels)
     elif coco_labels:

@@ -23,6 +23,7 @@ class Processed(NamedTuple):
     size: tuple[int, int]
     sideways: bool
     best_score: float
+    trained_on: bool = False
     drawn: bytes | None = None
 
 
@@ -64,6 +65,7 @@ class Processor:
             official_weights=network.official,
             settings=self.settings,
             source=source,
+            trained_on=[] if network.trained_on else None,
             classes=self.yolo.class_names,
         )
 
@@ -79,9 +81,12 @@ class Processor:
         try:
             image = read_image(path, ignore_exif, self.yolo.pixels_needed)
             full = read_image(path, ignore_exif) if self.settings.draw and image.reduced else image
+            trained_on = self.yolo.was_trained_on(path)
         except Yolo3Error as error:
             return str(error)
-        result = self.image(image)
+        except OSError as error:
+            return f"{path}: cannot be read: {error.strerror}"
+        result = self.image(image)._replace(trained_on=bool(trained_on))
         if not self.settings.draw:
             return result
         encoded = BytesIO()

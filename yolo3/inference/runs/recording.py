@@ -46,7 +46,12 @@ class Recorder:
             )
             for name, data in (own | ({drawn_name(target): result.drawn} if result.drawn else {})).items():
                 self.folder.write(name, data)
-            notes = {"counts": Counter(result.shown.names), "sideways": result.sideways, "capped": result.found.capped}
+            notes = {
+                "counts": Counter(result.shown.names),
+                "sideways": result.sideways,
+                "capped": result.found.capped,
+                "trained_on": result.trained_on,
+            }
             entry |= {"best": result.best_score} | {
                 key: value for key, value in (notes | {"pieces": pieces}).items() if value
             }
@@ -70,6 +75,8 @@ class Recorder:
                 run.best_score = max(run.best_score or 0, entry["best"])
                 run.sideways += [entry["file"]] * entry.get("sideways", 0)
                 run.capped += [entry["file"]] * entry.get("capped", 0)
+                if entry.get("trained_on") and run.trained_on is not None:
+                    run.trained_on.append(entry["file"])
         seconds = time.perf_counter() - self._started
         run.timings = {"seconds": round(seconds, 3), "images_per_second": round(self._added / seconds, 2)}
         run.counts, run.finished = dict(counts.most_common()), True

@@ -35,7 +35,7 @@ def detect_video(
     if Path(source.name) == (output / VIDEO_FILE).absolute():
         raise Yolo3Error(f"{source.name}: is where the drawn video goes; choose another --output")
     run, draw = processor.new_run(source.name), processor.settings.draw
-    run.frames = 0
+    run.frames, run.trained_on = 0, None
     if run.settings.format == "coco":
         run.coco_category_ids = default_category_ids(run.classes)
 

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
 _WEIGHTS_MEMBER = "model.weights.h5"
-_MAX_UNPACKED = {METADATA_KEY: 1 << 24, _WEIGHTS_MEMBER: 16 * MAX_PARAMETERS}  # an optimiser's state may be there too
+_MAX_UNPACKED = {METADATA_KEY: 1 << 28, _WEIGHTS_MEMBER: 16 * MAX_PARAMETERS}  # an optimiser's state may be there too
 
 
 def check_destination(path: Path) -> None:
@@ -62,7 +62,13 @@ def read_keras(path: Path, described: Network | None = None) -> Network:
     """The network in the file. `described`, from a cfg, takes the place of the file's own layers and settings."""
     stored = _read_metadata(path)
     if stored and described:
-        network = replace(described, epsilon=stored.epsilon, class_names=stored.class_names, official=stored.official)
+        network = replace(
+            described,
+            epsilon=stored.epsilon,
+            class_names=stored.class_names,
+            official=stored.official,
+            trained_on=stored.trained_on,
+        )
         network = OFFICIAL[stored.official].correct(network) if stored.official in OFFICIAL else network
         if (network.heads, network.resize) != (stored.heads, stored.resize):
             log.warning("The cfg's anchors, masks or resize mode replace the ones that %s records.", path)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from yolo3.datasets.image_names import locate_images
 from yolo3.errors import Yolo3Error
 from yolo3.evaluation.diagnostics.error_kinds import ErrorAnalysis, Kind
 from yolo3.io.images import read_image
@@ -24,7 +23,7 @@ def gallery(errors: ErrorAnalysis) -> list[dict[str, Any]]:
     """Worst first. Each kind and class adds its own worst, so that no filter comes up empty."""
     result = errors.result
     truth, found = result.matches.truth, result.matches.detections
-    paths = locate_images(truth, result.image_folder)
+    paths = result.dataset.image_paths
     rows, missed = errors.rows[errors.shown], errors.missed
     image_ids = np.r_[found.image_ids[rows], truth.image_ids[missed]]
     kinds = np.r_[errors.kinds[errors.shown], np.full(np.count_nonzero(missed), Kind.MISSED)]

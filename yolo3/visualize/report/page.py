@@ -40,7 +40,10 @@ def render_page(findings: Findings, cards: list[dict[str, Any]] | None) -> bytes
         version=__version__,
         # Names only: the page is made to be sent on, and a path says who and where its author is.
         model=Path(result.run.detector.model).name if result.run else None,
-        sources=["/".join(path.absolute().parts[-2:]) if path else "in memory" for path in result.sources],
+        sources=[
+            "/".join(path.absolute().parts[-2:]) if path else "in memory"
+            for path in (result.dataset.path, result.detections_path)
+        ],
         coco=dict(zip(FIGURE_NAMES, result.coco or (), strict=False)),
         kinds=[(kind.label, _MEANINGS[kind], findings.kind_counts[kind], findings.gains.get(kind)) for kind in Kind],
         cards=cards,

@@ -4,6 +4,7 @@ import csv
 from io import StringIO
 from pathlib import Path
 
+from yolo3.datasets.formats.csv_rows import as_text
 from yolo3.evaluation.diagnostics.similar_classes import Groups
 from yolo3.evaluation.result import Evaluation
 from yolo3.io.output_folder import OutputFolder
@@ -23,7 +24,7 @@ def write_report(
     with_gallery: bool = True,
 ) -> Path:
     """Returns the page's path. By default it goes into the run's `report` folder, or else into `output`."""
-    detections = result.sources[1]
+    detections = result.detections_path
     output = output or (detections.parent / "report" if result.run and detections else Path("output"))
     findings = Findings(result, similar)
     files = {
@@ -40,13 +41,8 @@ def write_report(
 
 def _class_table(result: Evaluation) -> bytes:
     text = StringIO()
-    rows = [{"class": _as_text(name), **figures.as_dict()} for name, figures in result.classes.items()]
+    rows = [{"class": as_text(name), **figures.as_dict()} for name, figures in result.classes.items()]
     writer = csv.DictWriter(text, list(rows[0]))
     writer.writeheader()
     writer.writerows(rows)
     return text.getvalue().encode("utf-8-sig", errors="replace")  # Excel needs the mark to read UTF-8
-
-
-def _as_text(name: str) -> str:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name

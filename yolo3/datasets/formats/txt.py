@@ -1,23 +1,39 @@
 """One txt file for each image, in VOC's pixels: our detections, and Cartucho/mAP's labels and detections."""
 
+import re
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from pathlib import Path
 
-from yolo3.datasets.formats.text_rows import Rows, format_number
+from yolo3.datasets.formats.record import BoxFormat, Format, ReadOptions
+from yolo3.datasets.formats.text_rows import NUMBER, Rows, format_number, most_lines, read_rows
+from yolo3.io.files import without_suffix
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import from_voc_pixels, to_voc_pixels, xywh_to_corners
 from yolo3.structures.class_names import txt_name
 
-BoxFormat = Literal["xyxy", "xywh"]
 LABEL_LAYOUT = "class left top right bottom [difficult]"
 DETECTION_LAYOUT = "class score left top right bottom"
 
 
-def to_table(images: Sequence[str], rows: Rows, box_format: BoxFormat) -> BoxTable:
+def recognise(head: str) -> bool:
+    return most_lines(head, _is_label)
+
+
+def _is_label(fields: list[str]) -> bool:
+    fields = fields[:-1] if fields[-1].lower() == "difficult" else fields
+    has_score = len(fields) > 5 and "." in fields[-5] and re.fullmatch(NUMBER, fields[-5])
+    return len(fields) >= 5 and not has_score and all(re.fullmatch(NUMBER, field) for field in fields[-4:])
+
+
+def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
+    return to_table(files, read_rows(folder, files, LABEL_LAYOUT, options.encoding), options.box_format)
+
+
+def to_table(files: Sequence[str], rows: Rows, box_format: BoxFormat) -> BoxTable:
     scored = rows.numbers.shape[1] == 5
     boxes = rows.numbers[:, -4:]
     return BoxTable(
-        images,
+        [without_suffix(file) for file in files],
         rows.labels,
         rows.file_ids,
         rows.label_ids,
@@ -47,3 +63,14 @@ def scored_lines(labels: Sequence[str], scores: Sequence[float], boxes: Sequence
         f"{label} {score:.6f} {left:.2f} {top:.2f} {right:.2f} {bottom:.2f}\n"
         for label, score, (left, top, right, bottom) in zip(labels, scores, boxes, strict=True)
     ]
+
+
+FORMAT = Format(
+    suffix=".txt",
+    recognise=recognise,
+    read=read,
+    write=write,
+    boxes="voc pixels",
+    classes="one-word names",
+    ignored_as="difficult",
+)

@@ -6,14 +6,52 @@ from pathlib import Path
 
 import numpy as np
 
-from yolo3.datasets.formats.text_rows import Rows, format_number
+from yolo3.datasets.formats.record import Format, ReadOptions
+from yolo3.datasets.formats.text_rows import NUMBER, Rows, format_number, most_lines, read_rows
 from yolo3.errors import Yolo3Error
+from yolo3.io.files import without_suffix
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import LARGEST_FRACTION, centred_to_corners, corners_to_centred
 
 LABEL_LAYOUT = "class cx cy width height"
 DETECTION_LAYOUT = "class cx cy width height score"
 _CLASS_NUMBER = re.compile(r"[0-9]{1,9}(\.0*|(\.[0-9]+)?[eE]\+?0?[0-8])?")  # NumPy writes 1.0 or 1.000e+00
+
+
+def recognise(head: str) -> bool:
+    return most_lines(head, _is_label)
+
+
+def _is_label(fields: list[str]) -> bool:
+    if not _CLASS_NUMBER.fullmatch(fields[0]) or not (len(fields) == 5 or (len(fields) >= 7 and len(fields) % 2)):
+        return False
+    return all(re.fullmatch(NUMBER, field) and abs(float(field)) <= LARGEST_FRACTION for field in fields[1:])
+
+
+def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
+    rewrite = _without_keypoints if options.keypoints else polygon_as_box
+    return to_table(files, read_rows(folder, files, LABEL_LAYOUT, options.encoding, rewrite), folder)
+
+
+def _without_keypoints(line: str) -> str:
+    return " ".join(line.split()[:5])
+
+
+def polygon_as_box(line: str, scored: bool = False) -> str:
+    """`class x y x y x y ...` as the line of its bounding box. Any other line stays as it is."""
+    fields = line.split()
+    points, score = (fields[1:-1], fields[-1:]) if scored else (fields[1:], [])
+    if len(points) < 6 or len(points) % 2:
+        return line
+    try:
+        numbers = list(map(float, points))
+    except ValueError:
+        return line
+    if not all(abs(number) <= LARGEST_FRACTION for number in numbers):
+        return line
+    left, top, right, bottom = min(numbers[::2]), min(numbers[1::2]), max(numbers[::2]), max(numbers[1::2])
+    box = (left + right) / 2, (top + bottom) / 2, right - left, bottom - top
+    return " ".join([fields[0], *map(repr, box), *score])
 
 
 def looks_like(rows: Rows) -> bool:
@@ -23,7 +61,8 @@ def looks_like(rows: Rows) -> bool:
     return bool(2 * np.count_nonzero(small & numbered) > len(numbered))
 
 
-def to_table(images: Sequence[str], rows: Rows, folder: Path) -> BoxTable:
+def to_table(files: Sequence[str], rows: Rows, folder: Path) -> BoxTable:
+    images = [without_suffix(file) for file in files]
     for position, label in enumerate(rows.labels):
         if not _CLASS_NUMBER.fullmatch(label) or not float(label).is_integer():
             image = images[rows.file_ids[np.argmax(rows.label_ids == position)]]
@@ -36,12 +75,20 @@ def to_table(images: Sequence[str], rows: Rows, folder: Path) -> BoxTable:
 
 
 def write(table: BoxTable) -> Iterator[tuple[str, str]]:
-    numbers = corners_to_centred(table.boxes)
-    if not table.normalised:
-        assert table.image_sizes is not None
-        numbers /= np.tile(table.image_sizes[table.image_ids], 2)
+    numbers = corners_to_centred(table.in_fractions().boxes)
     if table.scores is not None:
         numbers = np.column_stack([numbers, table.scores])
     for image, rows in zip(table.images, table.rows_by_image(), strict=True):
         pairs = zip(table.class_ids[rows].tolist(), numbers[rows].tolist(), strict=True)
         yield f"{image}.txt", "".join(f"{class_id} {' '.join(map(format_number, row))}\n" for class_id, row in pairs)
+
+
+FORMAT = Format(
+    suffix=".txt",
+    recognise=recognise,
+    read=read,
+    write=write,
+    boxes="fractions",
+    classes="numbers",
+    missing_file_means_empty=True,
+)

@@ -1,0 +1,102 @@
+"""Collects the shapes that a reader finds, as their bounding boxes."""
+
+import re
+from array import array
+from collections import Counter
+from collections.abc import Sequence
+from math import cos, hypot, radians, sin
+from typing import Any
+
+import numpy as np
+
+from yolo3.datasets.formats.text_rows import sort_labels
+from yolo3.errors import listed
+from yolo3.io.image_sets import result_names
+from yolo3.structures.box_table import BoxTable
+from yolo3.structures.boxes import LARGEST_NUMBER
+
+Box = Sequence[float]
+
+
+def bounding_box(xs: Sequence[float], ys: Sequence[float]) -> Box:
+    if not sum(map(abs, xs)) + sum(map(abs, ys)) <= LARGEST_NUMBER or len(xs) != len(ys):
+        raise ValueError("a point is not a place in an image")
+    return min(xs), min(ys), max(xs), max(ys)
+
+
+def rotated_box(box: Box, degrees: float, pivot: Sequence[float]) -> Box:
+    """The bounding box of a box that is turned clockwise on the screen."""
+    if not degrees:
+        return box
+    c, s = cos(radians(degrees)), sin(radians(degrees))
+    corners = [(x - pivot[0], y - pivot[1]) for x in box[::2] for y in box[1::2]]
+    return bounding_box([pivot[0] + c * x - s * y for x, y in corners], [pivot[1] + s * x + c * y for x, y in corners])
+
+
+def ellipse_box(x: float, y: float, radius_x: float, radius_y: float, degrees: float = 0) -> Box:
+    c, s = cos(radians(degrees)), sin(radians(degrees))
+    reach_x, reach_y = hypot(radius_x * c, radius_y * s), hypot(radius_x * s, radius_y * c)
+    return x - reach_x, y - reach_y, x + reach_x, y + reach_y
+
+
+def relative_name(file_name: str) -> str:
+    """A relative path that cannot lead out of a folder."""
+    if "/" not in file_name and "\\" not in file_name and ":" not in file_name:
+        return file_name.strip() if file_name.strip(". ") else ""
+    return "/".join(part for part in re.split(r"[/\\:]", file_name.strip()) if part.strip("."))
+
+
+class TableBuilder:
+    """Its methods raise ValueError, to which the reader adds the file and the line."""
+
+    def __init__(self, class_names: Sequence[str] = ()) -> None:
+        """`class_names` is the file's own class list, if it has one."""
+        self._classes = {name: position for position, name in enumerate(dict.fromkeys(class_names))}
+        self._has_class_list = bool(class_names)
+        self._rows, self._sizes = array("d"), array("d")
+        self._skipped = Counter[str]()
+        self.files: list[str] = []
+
+    def add_image(self, file: str, width: float = 0, height: float = 0) -> int:
+        known = min(width, height) > 0 and width + height <= LARGEST_NUMBER
+        self._sizes.extend((width, height) if known else (0, 0))
+        self.files.append(relative_name(file))
+        return len(self.files) - 1
+
+    def add_box(self, image: int, class_name: str, box: Box, difficult: bool = False, crowd: bool = False) -> None:
+        if not (name := " ".join(class_name.split())):
+            raise ValueError("an object has no class")
+        if not sum(map(abs, box)) <= LARGEST_NUMBER:
+            raise ValueError(f"{list(box)} is not a place in an image")
+        self._rows.extend((image, self._classes.setdefault(name, len(self._classes)), *box, difficult, crowd))
+
+    def skip(self, kind: str) -> None:
+        """Notes a shape that has no area, such as a point or a line."""
+        self._skipped[kind] += 1
+
+    def build(self, images: Sequence[str] | None = None, **fields: Any) -> BoxTable:
+        """The images are named after their files, unless `images` names them."""
+        images = result_names(self.files) if images is None else images
+        if "" in images:
+            raise ValueError("an image has no file name")
+        if len(set(images)) < len(images):
+            raise ValueError(f"{Counter(images).most_common(1)[0][0][:200]} is listed twice")
+        rows, sizes = np.array(self._rows).reshape(-1, 8), np.array(self._sizes).reshape(-1, 2)
+        class_names, class_ids = list(self._classes), rows[:, 1].astype(np.int64)
+        if not self._has_class_list:
+            class_names, class_ids = sort_labels(class_names, class_ids)
+        table = BoxTable(
+            images,
+            class_names,
+            rows[:, 0].astype(np.int64),
+            class_ids,
+            rows[:, 2:6],
+            difficult=rows[:, 6] > 0,
+            crowd=rows[:, 7] > 0 if rows[:, 7].any() else None,
+            image_sizes=sizes if sizes.any() else None,
+            image_files=self.files,
+            has_class_order=self._has_class_list,
+            **fields,
+        )
+        kinds = listed(f"{kind}: {count:,}" for kind, count in self._skipped.items())
+        return table.warn(f"Left out the shapes that have no box ({kinds}).") if kinds else table

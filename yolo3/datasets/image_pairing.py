@@ -1,0 +1,92 @@
+"""Which labelled image each image of the detections is, and which split of a data set they cover."""
+
+import numpy as np
+
+from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.image_names import pair_images
+from yolo3.datasets.layout import Layout
+from yolo3.datasets.results import Results
+from yolo3.datasets.split_names import SPLITS, other_splits, split_of_folder
+from yolo3.errors import Yolo3Error, listed
+from yolo3.io.listed_paths import plain_path, short_path
+
+
+def image_partners(data: Dataset, results: Results) -> list[int]:
+    """For each of `results.images`, its position in the data set, or -1."""
+    found, truth = results.table, data.table
+    if not results.by_ids:
+        return _by_file(data, results, _by_name(data, results.images))
+    if found.image_files is None:
+        return _by_id(data, results.images)
+    # Ultralytics makes its ids from the file names, so they need not be the labels' ids.
+    partners = _by_name(data, results.images)
+    if (
+        max(partners, default=0) < 0
+        and found.coco_image_ids
+        and truth.image_files == list(map(str, truth.coco_image_ids or ()))
+    ):
+        return _by_id(data, list(map(str, found.coco_image_ids)))  # these labels have no file names
+    return partners
+
+
+def _by_name(data: Dataset, names: list[str]) -> list[int]:
+    """Names that lie in another split's folder are left out, because every split may have a `0001`."""
+    splits = [""] * len(names)
+    if data.split in SPLITS:
+        splits = [next(filter(None, map(split_of_folder, name.split("/")[:-1])), "") for name in names]
+    if data.split not in splits or len(set(splits)) == 1:
+        return pair_images(names, data.table)
+    own = [name for name, split in zip(names, splits, strict=True) if split in ("", data.split)]
+    partners = dict(zip(own, pair_images(own, data.table), strict=True))
+    return [partners.get(name, -1) for name in names]
+
+
+def _by_file(data: Dataset, results: Results, by_name: list[int]) -> list[int]:
+    """A run that read the data set's own files needs no names."""
+    if not results.run or not results.image_folder or not (data.split or data.splits or -1 in by_name):
+        return by_name
+    by_path = data.positions_of([f"{results.image_folder}/{file}" for file in results.run.files])
+    if max(by_path, default=-1) < 0:
+        others = {other for folder in data.image_folders for other in other_splits(folder)}
+        return by_path if data.split and plain_path(results.image_folder) in others else by_name
+    pairs = zip(by_path, by_name, strict=True)
+    return [name if path < 0 <= name and data.image_paths[name] is None else path for path, name in pairs]
+
+
+def _by_id(data: Dataset, ids: list[str]) -> list[int]:
+    truth = data.table
+    if truth.coco_image_ids is None:
+        if truth.format == "coco" and len(data.parts) > 1:
+            raise Yolo3Error("the splits' image ids repeat, so the results could belong to any of them; give --split")
+        return pair_images(ids, truth, by_number=True)
+    positions = {str(id_): position for position, id_ in enumerate(truth.coco_image_ids)}
+    partners = [positions.get(id_, -1) for id_ in ids]
+    if -1 not in partners:
+        return partners
+    by_name = pair_images(ids, truth)  # some tools write file names, or the numbers in them, as ids
+    is_text = max(partners) < 0 and not all(id_.isdecimal() for id_ in ids)
+    return by_name if is_text or -1 not in by_name else partners
+
+
+def labels_of(layout: Layout, results: Results) -> Dataset:
+    """With no split asked for: the split that holds all the detections' images, or else the whole data set."""
+    default = layout.scoring_split
+    if default and layout.has_labels(default):
+        data = layout.read(default)
+        partners = image_partners(data, results)
+        if (min if results.run else max)(partners, default=0) >= 0:
+            return data
+    data = layout.read()
+    if not data.splits or not results.images:
+        return data
+    if results.by_ids and results.table.image_files is None:
+        whole = np.array(image_partners(data, results))
+        fitting = {name: whole for name in SPLITS if name in data and np.isin(whole, data.splits[name]).all()}
+    else:
+        by_split = {name: np.array(image_partners(data[name], results)) for name in SPLITS if name in data}
+        fitting = {name: data.splits[name][partners] for name, partners in by_split.items() if partners.min() >= 0}
+    if len({tuple(images) for images in fitting.values()}) > 1 and not results.image_folder:
+        raise Yolo3Error(
+            f"{short_path(layout.path)}: the detections' names fit the splits {listed(fitting)}; give --split"
+        )
+    return data[next(iter(fitting))] if len(fitting) == 1 else data

@@ -1,0 +1,192 @@
+"""A `Source` says where one part of a data set lies. A `Part` is what was read from it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from yolo3.datasets import class_numbers
+from yolo3.datasets.formats import label_format
+from yolo3.datasets.formats.record import ReadOptions
+from yolo3.datasets.image_names import loose_stem, pair_images
+from yolo3.datasets.places import image_folders_of, split_folders, subfolders
+from yolo3.datasets.split_names import other_splits, split_of_path
+from yolo3.errors import Yolo3Error, counted
+from yolo3.io.class_lists import read_class_names
+from yolo3.io.files import has_file, walk, without_suffix
+from yolo3.io.image_sets import ImageSet, images_under, result_names
+from yolo3.io.listed_paths import plain_path, short_path
+from yolo3.io.output_folder import unchanged_files
+from yolo3.io.runs import DETECTIONS_FOLDER
+from yolo3.structures.box_table import BoxTable
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    format: str
+    folder: Path
+    files: Sequence[str]  # below the folder; none for a split that has only images
+    split: str = ""
+    prefix: str = ""  # goes before its images' names in the whole data set
+    images: ImageSet | None = None  # where a list or a data.yaml names them
+    class_list: Path | None = None  # likewise
+    more_image_folders: tuple[Path, ...] = ()  # tried after those near the labels
+    is_whole: bool = True  # whether `files` are all the label files of its images' folder
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def path(self) -> Path:
+        return self.folder / self.files[0] if self.files and label_format(self.format).file_name else self.folder
+
+    def image_folders(self, options: ReadOptions) -> list[Path]:
+        """The likeliest first."""
+        if options.images:
+            own = split_folders(options.images).get(self.split) or options.images / self.folder.name
+            is_part = self.split or self.folder.parent.name.lower() == "labels"
+            return [own, options.images] if is_part and own.is_dir() else [options.images]
+        near = [*image_folders_of(self.path), *self.more_image_folders]
+        likely = options.likely_images and plain_path(options.likely_images)
+        if likely and not self.prefix and not any(likely in folder.parents for folder in near[1:]):
+            return [likely, *near]
+        return [*near, *filter(None, [likely])]
+
+
+class Located(NamedTuple):
+    folder: Path | None
+    paths: list[Path | None]  # for each of the table's images
+    unlabelled: list[str]  # the folder's other images
+
+
+@dataclass(eq=False)
+class Part:
+    table: BoxTable
+    options: ReadOptions
+    source: Source | None = None  # None for a table that was made in memory
+    labelled_images: int | None = None  # the later images have no label file, which in YOLO's format means no objects
+    class_conflict: str = ""
+
+    @cached_property
+    def located(self) -> Located:
+        """The images, from the first folder that has them all or else the one that has most."""
+        best, most = Located(self.options.images, [None] * len(self.table.images), []), -1
+        for images in self._candidates():
+            paths: list[Path | None] = [None] * len(self.table.images)
+            unlabelled = []
+            for file, partner in zip(images.files, pair_images(result_names(images.files), self.table), strict=True):
+                if partner < 0:
+                    unlabelled.append(file)
+                else:
+                    paths[partner] = images.folder / file
+            found = len(images.files) - len(unlabelled)
+            if images.files and found > most:
+                best, most = Located(images.folder, paths, unlabelled if found else []), found
+            if found == len(paths):
+                break
+        if self.source and self.source.images:  # a list may name files that are not there
+            return best._replace(paths=[path if path and os.path.isfile(path) else None for path in best.paths])  # noqa: PTH113
+        return best._replace(unlabelled=[]) if self._shares_folder(best) else best
+
+    def _candidates(self) -> Iterator[ImageSet]:
+        source, options, table = self.source, self.options, self.table
+        if source and source.images and (not options.images or has_file(source.images.folder, source.images.files[0])):
+            yield source.images
+            return
+        folders = source.image_folders(options) if source else [options.images or options.likely_images]
+        if source and not options.images:
+            # A file's own word on its images may be stale, or name a whole disk.
+            first = next(iter(table.image_files or ()), "")
+            stated = table.image_folder, source.folder, plain_path(source.folder).parent
+            has_first = [folder for folder in stated if folder and has_file(folder, first)]
+            folders = [*has_first[:1], *folders] if table.image_folder in has_first else [*folders, *has_first[:1]]
+        for folder in dict.fromkeys(folders):
+            if folder and folder.is_dir():
+                yield ImageSet(folder, images_under(folder))
+
+    def _shares_folder(self, located: Located) -> bool:
+        """Whether the other images belong to other splits, as with `labels/val` beside one flat `images`."""
+        source = self.source
+        if not source or not located.folder or not located.unlabelled or split_of_path(located.folder):
+            return False
+        siblings = subfolders(source.folder.parent) if source.prefix else other_splits(source.folder)
+        suffix = label_format(source.format).suffix
+        labelled = {loose_stem(without_suffix(file)) for folder in siblings for file in walk(folder, [suffix])}
+        return not labelled.isdisjoint(map(loose_stem, located.unlabelled))
+
+
+def read_part(source: Source, options: ReadOptions) -> Part:
+    if not source.files:
+        raise Yolo3Error(f"{short_path(source.folder)}: has no labels; a list of images goes in --split")
+    kind = label_format(source.format)
+    table = kind.read(source.folder, source.files, options)
+    table = replace(table, format=source.format, warnings=(*table.warnings, *source.warnings, *_about_drafts(source)))
+    table, conflict = _with_class_names(table, source, options)
+    part = Part(table, options, source, class_conflict=conflict)
+    return _with_background_images(part) if kind.missing_file_means_empty and source.is_whole else part
+
+
+def _about_drafts(source: Source) -> Iterator[str]:
+    folder = plain_path(source.folder)
+    if folder.name == DETECTIONS_FOLDER:
+        ours = unchanged_files(folder.parent, "detect")
+        if drafts := sum(f"{DETECTIONS_FOLDER}/{file}" in ours for file in source.files):
+            yield f"The labels include {counted(drafts, 'file')} that detect wrote and nobody has corrected."
+
+
+def _with_background_images(part: Part) -> Part:
+    folder, paths, unlabelled = part.located
+    if not folder or not unlabelled:
+        return part
+    table, names = part.table, result_names(unlabelled)
+    flat = [name.rpartition("/")[2] for name in names]
+    if not any("/" in name for name in table.images) and len({*table.images, *flat}) == len(paths) + len(flat):
+        names = flat  # as flat as the labels' names, so that all pair alike
+    added = replace(part, table=replace(table, images=[*table.images, *names]), labelled_images=len(paths))
+    added.located = Located(folder, [*paths, *(folder / file for file in unlabelled)], [])
+    return added
+
+
+def _with_class_names(table: BoxTable, source: Source, options: ReadOptions) -> tuple[BoxTable, str]:
+    """Also a sentence, if another list numbers these classes differently."""
+    given = options.classes or source.class_list
+    if label_format(source.format).classes != "numbers":
+        if options.classes and class_numbers.is_numbered(table) and table.coco_category_ids is None:
+            names = read_class_names(options.classes, options.encoding)
+            if not set(table.class_names) <= set(names):
+                return class_numbers.name_classes(table, names, source.path), ""
+        return table, ""
+
+    own = class_numbers.class_list_in(source.folder)
+    if not (path := given or class_numbers.class_list_near(source.folder)):
+        return table, ""
+    names = read_class_names(path, options.encoding)
+    if not own:
+        return class_numbers.name_classes(table, names, source.path), ""
+    if not given:
+        table = class_numbers.name_classes(table, names, source.path)
+        for other in filter(None, map(class_numbers.class_list_in, other_splits(source.folder))):
+            if not class_numbers.agree(names, read_class_names(other, options.encoding)):
+                return replace(table, has_class_order=False), _conflict(own, other)
+        return table, ""
+
+    own_names = _names_if_readable(own, options.encoding)
+    if not class_numbers.number_differently(own_names, names):
+        return class_numbers.name_classes(table, names, source.path), ""
+    if own.name not in unchanged_files(source.folder, "labels"):
+        raise Yolo3Error(f"{_conflict(own, given)}; remove the one that these labels were not made with")
+    # We wrote that list together with these files, so it is the right one for them.
+    table = class_numbers.name_classes(table, own_names, source.path)
+    return class_numbers.in_class_order(table, class_numbers.extended(names, own_names)), _conflict(own, given)
+
+
+def _names_if_readable(path: Path, encoding: str) -> Sequence[str]:
+    """A list that the user has overridden need not be sound."""
+    try:
+        return read_class_names(path, encoding)
+    except Yolo3Error:
+        return ()
+
+
+def _conflict(*lists: Path) -> str:
+    return f"{' and '.join(sorted(map(short_path, lists)))} number the classes differently"

@@ -1,0 +1,56 @@
+"""How splits are spelled in the names of folders and files."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from yolo3.io.listed_paths import plain_path
+
+SPLITS = ("train", "val", "test")
+SPELLINGS = {
+    **dict.fromkeys(("train", "training"), "train"),
+    **dict.fromkeys(("val", "valid", "validation"), "val"),
+    **dict.fromkeys(("test", "testing"), "test"),
+}
+
+
+def split_name(word: str) -> str:
+    """`valid` and `Validation` are `val`. Any other word stays as it is."""
+    return SPELLINGS.get(word.lower(), word)
+
+
+def split_in(name: str) -> str:
+    """The split that a name such as `valid`, `train2017` or `test_labels.csv` speaks of, or ""."""
+    found = {SPELLINGS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPELLINGS}
+    return found.pop() if len(found) == 1 else ""
+
+
+def split_of_folder(name: str) -> str:
+    """Stricter than `split_in`, because `test_site_3` or `train station` is no split."""
+    words = set(re.findall("[a-z]+", name.lower())) - {"images", "imgs", "labels", "annotations", "set", "data", "obj"}
+    return SPELLINGS.get(words.pop(), "") if len(words) == 1 else ""
+
+
+def split_of_path(path: Path) -> str:
+    """For `labels/val`, `valid/labels`, `instances_val2017.json` or `valid/_annotations.coco.json`."""
+    return _own_split(part) if (part := _split_part(path)) else ""
+
+
+def other_splits(path: Path) -> Iterator[Path]:
+    """The same path in each other split: `xml/val` for `xml/train`, and `valid/labels` for `train/labels`."""
+    if not (part := _split_part(path)) or not part.parent.is_dir():
+        return
+    for entry in sorted(part.parent.iterdir()):
+        other = entry / plain_path(path).relative_to(part)
+        if _own_split(entry) not in ("", _own_split(part)) and entry.suffix == part.suffix and other.exists():
+            yield other
+
+
+def _split_part(path: Path) -> Path | None:
+    path = plain_path(path)
+    has_role = path.is_file() or path.name.lower() in ("labels", "annotations", "images", "jpegimages")
+    return next(filter(_own_split, (path, path.parent) if has_role else (path,)), None)
+
+
+def _own_split(path: Path) -> str:
+    return split_in(path.name) if path.is_file() else split_of_folder(path.name)
