@@ -29,6 +29,14 @@ def toy(tmp_path_factory):
     return write_model(tmp_path_factory.mktemp("toy"), toy_cfg())
 
 
+@pytest.fixture(scope="session")
+def pets(tmp_path_factory):
+    """The same, with names for its classes."""
+    weights = write_model(tmp_path_factory.mktemp("pets"), toy_cfg())
+    weights.with_suffix(".names").write_text("cat\ndog\nemu")
+    return weights
+
+
 @pytest.fixture
 def cli(capsys):
     def run(*arguments, status=0):

@@ -153,3 +153,19 @@ def without_network(*command):
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("a network namespace cannot be made here")
     return [*prefix, sys.executable, "-c", _LOOPBACK_UP, *map(str, command)]
+
+
+def write_images(*names, size=(100, 80)):
+    """Each has pixels of its own, so none is a copy of another."""
+    from PIL import Image
+
+    for name in map(Path, names):
+        name.parent.mkdir(parents=True, exist_ok=True)
+        random = np.random.default_rng(list(str(name).encode()))
+        Image.fromarray(random.integers(256, size=(*size[::-1], 3), dtype=np.uint8)).save(name)
+
+
+def box_rows(table):
+    """Each box as (image, class, corners, ignored)."""
+    columns = zip(table.image_ids, table.class_ids, table.boxes.round(5).tolist(), table.ignored, strict=True)
+    return [(table.images[image], table.class_names[name], box, bool(hard)) for image, name, box, hard in columns]

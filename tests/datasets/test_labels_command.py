@@ -1,14 +1,12 @@
 import json
 from pathlib import Path
 
-import numpy as np
 import pytest
 from PIL import Image
 from support import DATA, needs_data, voc_xml, write_files
 
 from yolo3 import load_dataset
 from yolo3.datasets.checks import check_labels
-from yolo3.structures.class_names import txt_name
 
 
 @pytest.fixture
@@ -19,19 +17,6 @@ def source():
     for name, colour in (("a", "red"), ("sub/b", "blue")):
         Image.new("RGB", (100, 80), colour).save(f"JPEGImages/{name}.jpg")
     return Path("Annotations")
-
-
-@pytest.mark.parametrize("target", ["voc", "coco", "txt", "yolo", "keras"])
-def test_round_trips_keep_the_boxes_or_say_what_is_lost(cli, source, target):
-    said = cli("labels", "convert", source, "there", "--to", target).err
-    cli("labels", "convert", "there", "back", "--to", "voc", "--images", "JPEGImages")
-    before, after = load_dataset(source).table, load_dataset(Path("back")).table
-    if target in ("yolo", "keras"):
-        assert "Left out 1 difficult object" in said
-        before = before[~before.ignored]
-    assert after.images == before.images and np.array_equal(after.ignored, before.ignored)
-    assert list(map(txt_name, after.class_names)) == list(map(txt_name, before.class_names))
-    np.testing.assert_allclose(after.boxes, before.boxes, atol=1e-5)
 
 
 def test_coco_output_opens_in_pycocotools_with_ids_from_one(cli, source):

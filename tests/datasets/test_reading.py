@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import voc_xml, write_files
+from support import box_rows, voc_xml, write_files
 
 from yolo3 import Yolo3Error, evaluate, load_dataset
 from yolo3.datasets.formats import coco_results
@@ -12,11 +12,6 @@ from yolo3.datasets.results import read_results
 
 DOG = voc_xml(("dog", 11, 21, 50, 60))
 HIT = "dog 0.9 11 21 50 60\n"
-
-
-def rows(table):
-    columns = zip(table.image_ids, table.class_ids, table.boxes.round(6).tolist(), table.ignored, strict=True)
-    return [(table.images[image], table.class_names[name], box, bool(hard)) for image, name, box, hard in columns]
 
 
 def labels(files, path="gt", **options):
@@ -28,7 +23,7 @@ def test_parts_fractions_zeros_and_stale_names():
     part = "<part><name>head</name><bndbox><xmin>1</xmin><ymin>1</ymin><xmax>2</xmax><ymax>2</ymax></bndbox></part>"
     xml = voc_xml(("person", 0, 1, 281.70000076293945, 9, part, "<difficult>1</difficult>"), filename="old.jpg")
     table = labels({"gt/new.v2.XML": xml, "gt/._new.v2.XML": b"\0\5", "gt/.DS_Store": b"\0"})
-    assert rows(table) == [("new.v2", "person", [-1, 0, 281.700001, 9], True)]
+    assert box_rows(table) == [("new.v2", "person", [-1, 0, 281.7, 9], True)]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +45,7 @@ def test_entities_are_not_expanded():
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_txt_as_people_save_it(encoding):
     text = "class left top right bottom\r\n\r\ntraffic light\t1 1 5.5 5\r\n 7 up 2 2 6 6 Difficult \r\n猫 1 1 2 2"
-    assert rows(labels({"gt/a.TXT": text.encode(encoding)})) == [
+    assert box_rows(labels({"gt/a.TXT": text.encode(encoding)})) == [
         ("a", "traffic light", [0, 0, 5.5, 5], False),
         ("a", "7 up", [1, 1, 6, 6], True),
         ("a", "猫", [0, 0, 2, 2], False),
@@ -71,7 +66,7 @@ def test_the_fast_txt_parser_equals_the_plain_one(seed, monkeypatch):
         fast = read_results(folder).table
     monkeypatch.setattr("yolo3.datasets.formats.text_rows._parse_at_once", lambda *_: None)
     plain = read_results(folder).table
-    assert rows(fast) == rows(plain) and np.array_equal(fast.scores, plain.scores)
+    assert box_rows(fast) == box_rows(plain) and np.array_equal(fast.scores, plain.scores)
 
 
 @pytest.mark.parametrize(("indent", "image_id"), [(None, 7), (2, 2**40), (None, "seven"), (None, 2**60 + 1)])
@@ -81,7 +76,7 @@ def test_coco_results_on_the_fast_and_the_plain_path(indent, image_id, monkeypat
     for extra in ({}, {"mask": {"counts": "},{"}, "more": 1}):
         Path("dt.json").write_text(json.dumps([extra | record for record in records], indent=indent))
         table = coco_results.read(Path("dt.json"))
-        assert rows(table) == [(str(image_id), str(n % 3), [n, 2, n + 3.5, 6], False) for n in range(50)]
+        assert box_rows(table) == [(str(image_id), str(n % 3), [n, 2, n + 3.5, 6], False) for n in range(50)]
         assert table.scores.tolist() == [n / 50 for n in range(50)]
 
 

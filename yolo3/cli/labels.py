@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from yolo3.datasets.dataset import Dataset
 
 _EXAMPLES = 10
-_TARGETS = (*LABEL_FORMATS, "ultralytics")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -29,12 +28,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     split.add_argument("--test", type=float, default=0.1, metavar="SHARE", help="default: 0.1")
     split.add_argument("--seed", type=seed, default=0, metavar="N", help="default: 0")
 
+    targets = (*LABEL_FORMATS, "ultralytics")
     convert = actions.add_parser("convert", help="write labels or detections as labels in another format")
     convert.add_argument("source", type=Path, metavar="LABELS")
     convert.add_argument("output", type=Path, metavar="OUT", help="a folder, or a file where the format has one")
-    convert.add_argument(
-        "--to", "--format", choices=_TARGETS, required=True, metavar="FORMAT", help=listed(_TARGETS, 20)
-    )
+    convert.add_argument("--to", "--format", choices=targets, required=True, metavar="FORMAT", help=listed(targets, 20))
     convert.add_argument(
         "--score", type=float, help="for detections: the lowest to keep (default: the run's, else 0.3)"
     )

@@ -45,9 +45,9 @@ def sources_near(images: Path, options: ReadOptions) -> list[Source]:
     found += [
         each for place in label_folders_of(images) for labels in label_files(place, options) for each in _apart(labels)
     ]
-    roots = [images.parent, *([images.parent.parent] if images.parent.name.lower() in IMAGE_FOLDERS else [])]
-    above = [labels for root in roots for labels in label_files(root, options, recursive=False)]
-    above = [each for labels in above if label_format(labels.format).file_name for each in _apart(labels)]
+    # A file in the folder above may well be about something else, unless that is plainly the data set's root.
+    roots = [place.parent for place in (images, images.parent) if place.name.lower() in IMAGE_FOLDERS]
+    above = [each for root in roots or [images.parent] * (not found) for each in _whole_sets_in(root, options)]
     if split := split_of_path(images):
         found, above = ([own for labels in each if (own := _of_split(labels, split)).files] for each in (found, above))
     if len(found) > 1 or above:
@@ -62,6 +62,11 @@ def _candidates_in(folder: Path, options: ReadOptions) -> list[LabelFiles]:
         found += label_files(folder, options, recursive=False)
         found += [labels for place in children(folder, IMAGE_FOLDERS) for labels in label_files(place, options)]
     return [each for labels in found or label_files(folder, options) for each in _apart(labels)]
+
+
+def _whole_sets_in(folder: Path, options: ReadOptions) -> list[LabelFiles]:
+    found = label_files(folder, options, recursive=False)
+    return [each for labels in found if label_format(labels.format).file_name for each in _apart(labels)]
 
 
 def _apart(labels: LabelFiles) -> list[LabelFiles]:
