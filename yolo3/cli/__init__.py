@@ -62,6 +62,7 @@ def launch(*command: str) -> NoReturn:
         with suppress(OSError):
             sys.stdout.flush()
         os._exit(status)
+    gc.freeze()  # or Python searches every object once more on its way out
     sys.exit(status)
 
 

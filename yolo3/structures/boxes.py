@@ -81,7 +81,7 @@ def overlap_chunks(first: Grouped, second: Grouped, min_iou: float, crowd: Flags
         return
     order, starts, counts = _neighbours(first, second, min_iou, crowd)
     ends = np.cumsum(counts)
-    cuts = np.unique(np.r_[0, np.searchsorted(ends, np.arange(0, ends[-1], _PAIRS_AT_ONCE)), len(ends)]).tolist()
+    cuts = sorted({0, *np.searchsorted(ends, np.arange(0, ends[-1], _PAIRS_AT_ONCE)).tolist(), len(ends)})
     offsets = starts - (ends - counts)
     for low, high in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
         i = np.repeat(np.arange(low, high), counts[low:high])

@@ -118,22 +118,21 @@ def _real_categories(content: _Labels) -> list[_Category]:
     return [category for category in content.categories if category.id != 0 or category.name not in groups]
 
 
-def _bboxes(objects: list[_Annotation], path: Path) -> Iterator[Sequence[float]]:
-    for number, each in enumerate(objects, 1):
-        is_box = each.bbox is not None and len(each.bbox) == 4
-        if each.bbox and is_box and (each.bbox[2] or each.bbox[3]):
-            yield each.bbox
-            continue
-        try:
-            points = list(chain.from_iterable(msgspec.json.decode(each.segmentation, type=list[list[float]])))
-            left, top, right, bottom = bounding_box(points[::2], points[1::2])
-            yield left, top, right - left, bottom - top
-        except ValueError as error:
-            if not each.bbox or not is_box:
-                raise Yolo3Error(
-                    f"{path}: annotation number {number} needs a `bbox` of four numbers, or a polygon"
-                ) from error
-            yield each.bbox
+def _bboxes(objects: list[_Annotation], path: Path) -> list[Sequence[float]]:
+    return [box if (box := each.bbox) and len(box) == 4 and box[2] else _outline_box(each, path) for each in objects]
+
+
+def _outline_box(annotation: _Annotation, path: Path) -> Sequence[float]:
+    """For an annotation whose `bbox` is missing or has no width."""
+    try:
+        points = list(chain.from_iterable(msgspec.json.decode(annotation.segmentation, type=list[list[float]])))
+        left, top, right, bottom = bounding_box(points[::2], points[1::2])
+    except (ValueError, RecursionError) as error:
+        if annotation.bbox and len(annotation.bbox) == 4:
+            return annotation.bbox
+        where = f"{path}: an annotation of image {annotation.image_id}"
+        raise Yolo3Error(f"{where} needs a `bbox` of four numbers, or a polygon") from error
+    return left, top, right - left, bottom - top
 
 
 def checked_areas(xywh: Doubles, path: Path) -> Doubles:

@@ -56,9 +56,11 @@ def polygon_as_box(line: str, scored: bool = False) -> str:
 
 def looks_like(rows: Rows) -> bool:
     """Numbered classes, and boxes too small to be in pixels. A few bad rows do not change the verdict."""
+    is_number = np.array([bool(_CLASS_NUMBER.fullmatch(label)) for label in rows.labels], bool)
+    if not is_number.any():
+        return False
     small = (np.abs(rows.numbers) <= LARGEST_FRACTION).all(axis=1)
-    numbered = np.array([bool(_CLASS_NUMBER.fullmatch(label)) for label in rows.labels], bool)[rows.label_ids]
-    return bool(2 * np.count_nonzero(small & numbered) > len(numbered))
+    return bool(2 * np.count_nonzero(small & is_number[rows.label_ids]) > len(rows.label_ids))
 
 
 def to_table(files: Sequence[str], rows: Rows, folder: Path) -> BoxTable:

@@ -70,9 +70,9 @@ def _about_classes(result: Evaluation) -> Iterator[str]:
     table = result.matches
     names, detections = table.truth.class_names, np.diff(table.class_starts)
     known = pair_classes(result.run.classes, names) if result.run else []  # a class that the model has is spelt right
-    unfound = np.setdiff1d(np.flatnonzero((table.objects > 0) & (detections == 0)), known)
-    if len(table.order) and unfound.size:
-        yield f"No detection has the class {listed(names[i] for i in unfound.tolist())}: AP 0. Is it misspelt?"
+    unfound = sorted(set(np.flatnonzero((table.objects > 0) & (detections == 0)).tolist()) - set(known))
+    if len(table.order) and unfound:
+        yield f"No detection has the class {listed(names[i] for i in unfound)}: AP 0. Is it misspelt?"
     used = [name for name, objects, found in zip(names, table.objects, detections, strict=True) if objects or found]
     spellings = Counter(map(loose_name, used))
     if alike := sorted((name for name in used if spellings[loose_name(name)] > 1), key=loose_name):
