@@ -114,6 +114,27 @@ def scoring_set(folder: Path, images: int) -> None:
     run([sys.executable, SHARED / "tools/make_scoring_set.py", folder, "--images", images])
 
 
+@once("labels-{}-{}")
+def labels(folder: Path, file_format: str, images: int) -> None:
+    """Seven boxes in each image, in any label format."""
+    import numpy as np
+
+    from yolo3 import BoxTable, Dataset
+    from yolo3.datasets.conversion import convert_labels
+
+    random, count = np.random.default_rng(0), 7 * images
+    corners = random.uniform(0, 400, (count, 2)).round(1)
+    table = BoxTable(
+        images=[f"{image:08d}" for image in range(images)],
+        class_names=[f"class {number}" for number in range(80)],
+        image_ids=np.arange(count) // 7,
+        class_ids=random.integers(80, size=count),
+        boxes=np.hstack([corners, corners + random.uniform(10, 80, (count, 2)).round(1)]),
+        image_sizes=np.tile([640.0, 480.0], (images, 1)),
+    )
+    convert_labels(Dataset.from_table(table), file_format, folder, table.class_names)
+
+
 @once("dense-{}-{}")
 def dense_set(folder: Path, images: int, objects: int) -> None:
     """One class, as on a shop's shelves, with two detections for each object."""

@@ -165,6 +165,18 @@ def scaling(rounds: int) -> None:
     table("Scoring ten times as much", ["Growth", "From", "To", "Time, memory"], rows)
 
 
+def readers(rounds: int) -> None:
+    from yolo3.datasets.formats import LABEL_FORMATS
+
+    load = [sys.executable, "-c", "import sys, yolo3; assert len(yolo3.load_dataset(sys.argv[1])) == int(sys.argv[2])"]
+    rows = []
+    for name in LABEL_FORMATS:
+        commands = {str(images): [*load, inputs.labels(name, images), images] for images in (10_000, 100_000)}
+        a, b = side_by_side(commands, rounds).values()
+        rows.append((name, a, b, f"{b.seconds / a.seconds:.1f}x, {b.megabytes / a.megabytes:.1f}x"))
+    table("`load_dataset`, 7 boxes an image", ["Format", "10,000 images", "100,000 images", "Time, memory"], rows)
+
+
 def breadth(rounds: int) -> None:
     _warm("tiny")
     rows = []
