@@ -61,6 +61,8 @@ LABELS = {
     "categories": [{"id": 1, "name": "dog", "supercategory": "pet"}],
     "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 2, 30, 40], "area": 9, "iscrowd": 0}],
 }
+SHAPES = {"x": 1, "y": 2, "width": 30, "height": 40, "rotation": 5}, {"points": [[1, 2], [3, 4], [5, 9]]}
+RESULTS = [{"original_width": 100, "original_height": 80, "value": shape | {"labels": ["dog"]}} for shape in SHAPES]
 FILES = {
     "xml/a.xml": voc_xml(("dog", 1, 2, 30, 40, "<difficult>0</difficult>"), ("cat", 5, 5, 9, 9)),
     "txt/a.txt": "dog 1 2 30 40\ntraffic light 5 5 9 9 difficult\n",
@@ -73,6 +75,28 @@ FILES = {
     "gt.json": json.dumps(LABELS),
     "dt.json": json.dumps([{"image_id": 1, "category_id": 1, "bbox": [1, 2, 30, 40], "score": 0.9}] * 2),
     "m.cfg": toy_cfg(),
+    "cvat.xml": """<annotations><meta><task><size>2</size><labels><label><name>dog</name></label></labels></task></meta>
+        <image name="a.jpg" width="100" height="80"><box label="dog" xtl="1" ytl="2" xbr="30" ybr="40" rotation="5"/>
+        <polygon label="cat" points="1,2;3,4;5,9"><attribute name="difficult">true</attribute></polygon></image>
+        <track label="dog"><ellipse frame="1" cx="9" cy="9" rx="3" ry="4"/></track></annotations>""",
+    "labelme/a.json": json.dumps(
+        {
+            "shapes": [
+                {"label": "dog", "points": [[1, 2], [30, 40]], "shape_type": kind} for kind in ("polygon", "circle")
+            ],
+            "imagePath": "../a.jpg",
+            "imageWidth": 100,
+            "imageHeight": 80,
+        }
+    ),
+    "tasks.json": json.dumps([{"data": {"image": "/data/upload/1/a.jpg"}, "annotations": [{"result": RESULTS}]}]),
+    "tf.csv": "filename;width;height;class;xmin;ymin;xmax;ymax\na.jpg;100;80;dog;1,5;2;30;40\n",
+    "oi.csv": "ImageID,LabelName,XMin,XMax,YMin,YMax,IsGroupOf\na,0,0.1,0.5,0.2,0.6,0\n",
+    "set/data.yaml": "path: .\ntrain: [images/train]\nval: val.txt\nnames:\n  0: dog\n  1: cat\n",
+    "set/val.txt": "./images/val/a.jpg\n",
+    "set/images/train/b.jpg": "",
+    "set/labels/train/b.txt": "",
+    "set/labels/val/a.txt": "0 0.1 0.1 0.5 0.1 0.3 0.6\n",
 }
 
 
@@ -88,6 +112,12 @@ READERS = {
     "lines": (["lines.txt", "comp4/comp4_det_test_dog.txt"], score("lines.txt", "comp4")),
     "xml": (["xml/a.xml"], score("xml", "found")),
     "json": (["gt.json", "dt.json"], score("gt.json", "dt.json")),
+    "cvat": (["cvat.xml"], score("cvat.xml", "found")),
+    "labelme": (["labelme/a.json"], score("labelme", "found")),
+    "label-studio": (["tasks.json"], score("tasks.json", "found")),
+    "tensorflow": (["tf.csv"], score("tf.csv", "found")),
+    "open-images": (["oi.csv"], score("oi.csv", "scored")),
+    "yaml": (["set/data.yaml", "set/val.txt", "set/labels/val/a.txt"], score("set/data.yaml", "scored")),
 }
 
 

@@ -12,7 +12,7 @@ from yolo3.errors import Yolo3Error
 PathLike = str | os.PathLike[str]
 
 MAX_TEXT_BYTES = 256 << 20
-MAX_DATA_SET_BYTES = 4 << 30  # of a JSON or CSV file
+MAX_DATA_SET_BYTES = 4 << 30  # of a file that holds the boxes of many images
 
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.

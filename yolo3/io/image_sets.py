@@ -57,12 +57,11 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     entries = [_KERAS_BOXES.sub("", line) for _, line in numbered_lines(read_text(source, encoding))]
     paths = {locate_listed(entry, source): entry for entry in entries}
     present = sorted(filter(os.path.isfile, paths))
+    absent = sorted(path for path in paths.keys() - present if not paths[path].startswith("#"))
+    if not present:  # as when labels were exported without their images
+        return below_common_folder(absent)
     # A missing file will be reported, but has no say in what the others' results are called.
-    images = below_common_folder(present) if present else ImageSet(source.parent, [])
-    if paths and not present and os.path.isdir(Path(min(paths)).parent):  # noqa: PTH112
-        # Labels that were exported without their images still lie in that folder.
-        return below_common_folder(sorted(paths))
-    missing = [Path(path).name for path in paths.keys() - present if not paths[path].startswith("#")]
+    images, missing = below_common_folder(present), [Path(path).name for path in absent]
     if clash := [name for name in missing if has_file(images.folder, name)]:
         raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; fix or remove that line")
     return ImageSet(images.folder, sorted({*images.files, *missing}))

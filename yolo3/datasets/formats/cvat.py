@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from yolo3.datasets.formats.parsing import read_xml, xml_parser, xml_text
+import numpy as np
+
+from yolo3.datasets.formats.parsing import stream_xml, xml_text
 from yolo3.datasets.formats.record import Format, ReadOptions
-from yolo3.datasets.formats.shapes import Box, TableBuilder, bounding_box, ellipse_box, rotated_box
+from yolo3.datasets.formats.shapes import Box, TableBuilder, bounding_box, ellipse_box, relative_name, rotated_box
 from yolo3.datasets.formats.text_rows import format_number
 from yolo3.errors import Yolo3Error
 from yolo3.structures.box_table import BoxTable
@@ -22,19 +25,23 @@ def recognise(head: str) -> bool:
 
 def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
     path = folder / files[0]
-    root = read_xml(path, options.encoding, xml_parser(), "annotations")
-    names = [" ".join((name.text or "").split()) for name in root.iterfind("meta/*/labels/label/name")]
-    builder = TableBuilder(list(filter(None, names)))
-    # A project's export keeps each subset's images in a folder, and their names may repeat.
-    has_subsets = len({image.get("subset") for image in root.iterfind("image")}) > 1
-    element = root
+    builder, subsets = TableBuilder(), []
     try:
-        for image in root.iterfind("image"):
-            element = image
-            file = f"{image.get('subset', '')}/{image.attrib['name']}" if has_subsets else image.attrib["name"]
-            position = builder.add_image(file, float(image.get("width") or 0), float(image.get("height") or 0))
-            for element in image.iterfind("*"):
-                _add_shape(builder, position, element, element.get("label", ""))
+        for node in stream_xml(path, options.encoding, "annotations", "image"):
+            element = node
+            if node.tag == "image":
+                subsets.append(node.get("subset", ""))
+                image = builder.add_image(
+                    node.attrib["name"], float(node.get("width") or 0), float(node.get("height") or 0)
+                )
+                for element in node.iterfind("*"):
+                    _add_shape(builder, image, element, element.get("label", ""))
+        root = node
+        # A project's export keeps each subset's images in a folder, and their names may repeat.
+        if len(set(subsets)) > 1:
+            builder.files = [
+                relative_name(f"{subset}/{file}") for subset, file in zip(subsets, builder.files, strict=True)
+            ]
         if root.find("track") is not None:
             frames = _add_frames(builder, root)
             for element in root.iterfind("track/*"):
@@ -42,11 +49,17 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
                     frame = frames[int(element.attrib["frame"])]
                     _add_shape(builder, frame, element, element.getparent().get("label", ""))
         element = root
-        return builder.build()
+        table = builder.build()
     except KeyError as error:
         raise Yolo3Error(f"{path}:{element.sourceline}: <{element.tag}> lacks {error}") from error
     except ValueError as error:
         raise Yolo3Error(f"{path}:{element.sourceline}: <{element.tag}> cannot be read: {error}") from error
+    names = [" ".join((name.text or "").split()) for name in root.iterfind("meta/*/labels/label/name")]
+    if not (names := list(dict.fromkeys(filter(None, names)))):
+        return table
+    names += [name for name in table.class_names if name not in names]
+    positions = np.array([names.index(name) for name in table.class_names], np.int64)
+    return replace(table, class_names=names, class_ids=positions[table.class_ids], has_class_order=True)
 
 
 def _add_frames(builder: TableBuilder, root: Any) -> dict[int, int]:

@@ -1,6 +1,7 @@
 """keras-yolo3's annotation file: `path left,top,right,bottom,class ...`, one image a line, in VOC's pixels."""
 
 import re
+from array import array
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -26,7 +27,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
     path = folder / files[0]
     positions: dict[str, int] = {}
     image_ids: list[int] = []
-    rows: list[list[str]] = []
+    rows = array("d")
     for number, line in numbered_lines(read_text(path, options.encoding)):
         fields = line.split()
         boxes = []
@@ -39,8 +40,8 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
             )
         image = positions.setdefault(locate_listed(name, path), len(positions))
         image_ids += [image] * len(boxes)
-        rows += reversed(boxes)
-    values = np.array(rows, np.float64).reshape(-1, 5)
+        rows.extend(float(number) for box in reversed(boxes) for number in box)
+    values = np.array(rows).reshape(-1, 5)
     numbers, class_ids = np.unique(values[:, 4], return_inverse=True)
     images = below_common_folder(list(positions))
     names = result_names(images.files)

@@ -40,10 +40,11 @@ class _Annotation(Struct):
     updated_at: str | None = None
 
 
-class _Labelled(NamedTuple):
-    address: str
-    regions: list[dict[str, Any]]  # each with its shape, its class and the image's size
-    rank: tuple[bool, str]  # of one image's annotations, the highest is used
+class _Choice(NamedTuple):
+    """Of one image's annotations, the one with the highest rank is used."""
+
+    rank: tuple[bool, str]
+    regions: bytes  # as JSON, which takes a fraction of the memory
 
 
 def recognise(head: str) -> bool:
@@ -53,22 +54,22 @@ def recognise(head: str) -> bool:
 
 def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
     path = folder / files[0]
-    chosen: dict[str, _Labelled] = {}
+    chosen: dict[str, _Choice] = {}
     counts = Counter[str]()
     builder = TableBuilder()
     where = "a task"
     try:
-        # One task at a time, so that a large export is never in memory as Python objects twice.
         for number, raw in enumerate(read_json(list[msgspec.Raw], path, options.encoding, "Label Studio's JSON"), 1):
             where = f"task number {number}"
             task = msgspec.json.decode(raw, type=dict[str, Any])
             address = _address(task.get("data", task))
             counts[address] += 0
-            for labelled in _annotations(task, address):
+            for choice in _annotations(task):
                 counts[address] += 1
-                chosen[address] = max(labelled, chosen.get(address, labelled), key=lambda each: each.rank)
-        for where, labelled in chosen.items():
-            _add_image(builder, _file(where), labelled.regions)
+                if address not in chosen or choice.rank >= chosen[address].rank:
+                    chosen[address] = choice
+        for where, choice in chosen.items():
+            _add_image(builder, _file(where), msgspec.json.decode(choice.regions))
         where = "an image"
         table = builder.build(_image_names(builder.files, list(chosen)))
     except KeyError as error:
@@ -112,12 +113,13 @@ def _image_names(files: list[str], addresses: list[str]) -> list[str]:
     return result_names([name if counts[name] == 1 else file for name, file in zip(plain, files, strict=True)])
 
 
-def _annotations(task: dict[str, Any], address: str) -> Iterator[_Labelled]:
+def _annotations(task: dict[str, Any]) -> Iterator[_Choice]:
+    """Each region has its shape, its class and the image's size."""
     if "data" not in task:  # JSON-MIN has a record for each annotation, with a list for each tool
         lists = [value for value in task.values() if isinstance(value, list)]
         regions = [region for value in lists for region in value if isinstance(region, dict)]
         if regions or task.get("annotation_id"):
-            yield _Labelled(address, regions, (False, str(task.get("updated_at") or "")))
+            yield _Choice((False, str(task.get("updated_at") or "")), msgspec.json.encode(regions))
         return
     given = task.get("annotations") or task.get("completions") or []
     for annotation in msgspec.convert(given, list[_Annotation], strict=False):
@@ -128,7 +130,8 @@ def _annotations(task: dict[str, Any], address: str) -> Iterator[_Labelled]:
             size = {"original_width": result.original_width, "original_height": result.original_height}
             region = by_id.setdefault(result.id or (number,), {})
             region.update(result.value, **{key: value for key, value in size.items() if value})
-        yield _Labelled(address, list(by_id.values()), (bool(annotation.ground_truth), annotation.updated_at or ""))
+        rank = bool(annotation.ground_truth), annotation.updated_at or ""
+        yield _Choice(rank, msgspec.json.encode(list(by_id.values())))
 
 
 def _add_image(builder: TableBuilder, file: str, regions: list[dict[str, Any]]) -> None:

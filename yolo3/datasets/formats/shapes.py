@@ -49,10 +49,8 @@ def relative_name(file_name: str) -> str:
 class TableBuilder:
     """Its methods raise ValueError, to which the reader adds the file and the line."""
 
-    def __init__(self, class_names: Sequence[str] = ()) -> None:
-        """`class_names` is the file's own class list, if it has one."""
-        self._classes = {name: position for position, name in enumerate(dict.fromkeys(class_names))}
-        self._has_class_list = bool(class_names)
+    def __init__(self) -> None:
+        self._classes: dict[str, int] = {}
         self._rows, self._sizes = array("d"), array("d")
         self._skipped = Counter[str]()
         self.files: list[str] = []
@@ -82,9 +80,7 @@ class TableBuilder:
         if len(set(images)) < len(images):
             raise ValueError(f"{Counter(images).most_common(1)[0][0][:200]} is listed twice")
         rows, sizes = np.array(self._rows).reshape(-1, 8), np.array(self._sizes).reshape(-1, 2)
-        class_names, class_ids = list(self._classes), rows[:, 1].astype(np.int64)
-        if not self._has_class_list:
-            class_names, class_ids = sort_labels(class_names, class_ids)
+        class_names, class_ids = sort_labels(list(self._classes), rows[:, 1].astype(np.int64))
         table = BoxTable(
             images,
             class_names,
@@ -95,7 +91,6 @@ class TableBuilder:
             crowd=rows[:, 7] > 0 if rows[:, 7].any() else None,
             image_sizes=sizes if sizes.any() else None,
             image_files=self.files,
-            has_class_order=self._has_class_list,
             **fields,
         )
         kinds = listed(f"{kind}: {count:,}" for kind, count in self._skipped.items())

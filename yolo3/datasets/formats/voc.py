@@ -18,7 +18,6 @@ from yolo3.io.files import without_suffix
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import LARGEST_NUMBER, from_voc_pixels, to_voc_pixels
 
-_MAX_BYTES = 64 << 20
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 _DIFFICULT = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
@@ -37,7 +36,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
     sizes, image_files = np.zeros((len(files), 2)), [""] * len(files)
     for image, file in enumerate(files):
         path = f"{folder}/{file}"
-        for element in read_xml(path, options.encoding, parser, "annotation", _MAX_BYTES).iterchildren(etree.Element):
+        for element in read_xml(path, options.encoding, parser, "annotation").iterchildren(etree.Element):
             match element.tag.lower():
                 case "object" if len(element):  # some tools write <object/> for an image without objects
                     name, values = _object(element, path)
@@ -72,8 +71,7 @@ def _object(element: Any, path: str) -> tuple[str, list[float]]:
         if "polygon" in fields and not len(fields.get("bndbox", ())):
             values = _polygon_box(fields["polygon"])
         else:
-            corners = _children(fields["bndbox"])
-            values = [float(corners[corner].text) for corner in _CORNERS]
+            values = _corners(fields["bndbox"])
     except (KeyError, AttributeError, TypeError, ValueError):
         name, values = "", []
     if not name or not sum(map(abs, values)) <= LARGEST_NUMBER:
@@ -85,6 +83,15 @@ def _object(element: Any, path: str) -> tuple[str, list[float]]:
     if flag not in _DIFFICULT:
         raise Yolo3Error(f"{path}:{fields['difficult'].sourceline}: <difficult> is {flag!r}, but must be 0 or 1")
     return name, [*values, _DIFFICULT[flag]]
+
+
+def _corners(box: Any) -> list[float]:
+    if len(box) == 4:  # nearly every file has them in this order, and a lookup for each box is slow
+        left, top, right, bottom = box
+        if (left.tag, top.tag, right.tag, bottom.tag) == _CORNERS:
+            return [float(left.text), float(top.text), float(right.text), float(bottom.text)]
+    corners = _children(box)
+    return [float(corners[corner].text) for corner in _CORNERS]
 
 
 def _polygon_box(polygon: Any) -> list[float]:
