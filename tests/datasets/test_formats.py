@@ -177,12 +177,19 @@ def test_a_csv_as_spreadsheets_save_it(text):
         (f"{HEADER}\na.jpg,100,80,dog,11,5,21,50,60", r"csv:2: has 9 cells"),
         (f"{HEADER}\n\na.jpg,100,80,dog,11,21,50", r"csv:3: found '' where a number"),
         (f"{HEADER},score\na.jpg,100,80,dog,11,21,50,60,0.9", "detections, not labels"),
+        (f"{HEADER}\na.jpg,100,80,dog,11,21,50,60\nChecked by Monday", "neither a box nor an image"),
         ("file,class,x,y,w,h\n", "needs a header with"),
     ],
 )
 def test_a_doubtful_csv_is_refused(text, message):
     with pytest.raises(Yolo3Error, match=message):
         read("labels.csv", text)
+
+
+def test_class_names_as_people_type_them():
+    names = ["café", "cafe\u0301", '"big\ndog"', "Big dog."]
+    data = read("labels.csv", HEADER + "".join(f"\na.jpg,100,80,{name},11,21,50,60" for name in names))
+    assert data.class_names == ["Big dog.", "big dog", "café"] and "Big dog., big dog" in data.warnings[0]
 
 
 def test_open_images_ids_and_groups():

@@ -18,6 +18,8 @@ def read_class_names(path: Path, encoding: str = "utf-8") -> tuple[str, ...]:
     names = _yaml_names(path, encoding) if is_yaml(path) else _plain_names(read_text(path, encoding))
     if not names:
         raise Yolo3Error(f"{path}: holds no class names; write one a line")
+    if "" in names:
+        raise Yolo3Error(f"{path}: class {names.index('')} has no name")
     if repeated := [name for name, count in Counter(map(txt_name, names)).items() if count > 1]:
         raise Yolo3Error(f"{path}: lists {listed(repeated)} more than once; give each class a name of its own")
     return names

@@ -35,7 +35,7 @@ class CsvRows:
 
     def __init__(self, path: Path, encoding: str, required: Columns, optional: Columns) -> None:
         self._path = path
-        self._lines = read_text(path, encoding, MAX_DATA_SET_BYTES).splitlines()
+        self._lines = read_text(path, encoding, MAX_DATA_SET_BYTES).splitlines(keepends=True)
         if not (header := find_header(self._lines, required)):
             raise Yolo3Error(f"{path}: needs a header with the columns {', '.join(required)}")
         self._start, self._delimiter = header

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from math import cos, hypot, radians, sin
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -62,7 +63,7 @@ class TableBuilder:
         return len(self.files) - 1
 
     def add_box(self, image: int, class_name: str, box: Box, difficult: bool = False, crowd: bool = False) -> None:
-        if not (name := " ".join(class_name.split())):
+        if not (name := normalize("NFC", " ".join(class_name.split()))):
             raise ValueError("an object has no class")
         if not sum(map(abs, box)) <= LARGEST_NUMBER:
             raise ValueError(f"{list(box)} is not a place in an image")
@@ -93,5 +94,11 @@ class TableBuilder:
             image_files=self.files,
             **fields,
         )
+        plain = {name: normalize("NFKC", name).casefold().rstrip(".") for name in class_names}
+        counts = Counter(plain.values())
+        if alike := sorted((name for name in class_names if counts[plain[name]] > 1), key=plain.__getitem__):
+            table = table.warn(
+                f"These names are nearly the same, but are read as separate classes: {listed(alike, 10)}."
+            )
         kinds = listed(f"{kind}: {count:,}" for kind, count in self._skipped.items())
         return table.warn(f"Left out the shapes that have no box ({kinds}).") if kinds else table

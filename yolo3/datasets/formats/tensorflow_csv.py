@@ -9,6 +9,7 @@ from yolo3.datasets.formats.record import Format, ReadOptions
 from yolo3.datasets.formats.shapes import TableBuilder
 from yolo3.datasets.formats.text_rows import format_number
 from yolo3.errors import Yolo3Error
+from yolo3.io.image_sets import IMAGE_SUFFIXES
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import from_voc_pixels, to_voc_pixels
 
@@ -34,6 +35,8 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
             raise rows.error("has a score, so this file holds detections, not labels")
         if not file:
             raise rows.error("has no file name")
+        if not (name or any(corners) or width or file.lower().endswith(IMAGE_SUFFIXES)):
+            raise rows.error(f"found {file[:60]!r}, which is neither a box nor an image")
         if file not in positions:
             positions[file] = builder.add_image(from_text(file), rows.number(width or "0"), rows.number(height or "0"))
         if name or any(corners):
