@@ -101,10 +101,10 @@ class Camera:
 def test_a_live_source_drops_frames_and_keeps_its_password(toy, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(cv2, "VideoCapture", Camera)
-        source = VideoSource("rtsp://me:secret@127.0.0.1/live?token=secret")
+        source = VideoSource("rtsp://me:secret@127.0.0.1/password=secret?token=secret")
     run = detect_video(Processor(YOLO(toy)), source, Path("result"), lambda _: time.sleep(0.1) or True)
     assert run.frames == played("result/video.mp4")[0] == 60 and run.dropped_frames > 30
-    assert json.loads(Path("result/run.json").read_text())["source"] == "rtsp://127.0.0.1/live"
+    assert json.loads(Path("result/run.json").read_text())["source"] == "rtsp://127.0.0.1"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only X11 can lack a display")

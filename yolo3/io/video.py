@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 from collections.abc import Generator
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ import cv2
 import numpy as np
 
 from yolo3.errors import Yolo3Error
+from yolo3.io.addresses import public_address, shown
 from yolo3.io.files import PathLike
 from yolo3.io.images import Pixels
 
@@ -27,8 +27,6 @@ class VideoSource:
     """A source that does not know its length is live: it drops the frames that nobody was ready for."""
 
     def __init__(self, source: PathLike | int) -> None:
-        os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")  # our own messages say what went wrong
-        cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
         text = str(source)
         is_file = os.path.isfile(text)  # noqa: PTH113 (an address may be too long for a Path)
         if is_file:
@@ -39,10 +37,10 @@ class VideoSource:
         elif text.isdecimal() and len(text) < 5:
             self.name, self._capture = f"camera {text}", cv2.VideoCapture(int(text))
         elif "://" in text:
-            self.name = re.sub(r"(?<=://).*@|[?#].*", "", text)  # without a password or token
+            self.name = public_address(text)
             self._capture = cv2.VideoCapture(text, cv2.CAP_FFMPEG, _TIMEOUTS)
         else:
-            raise Yolo3Error(f"{text}: no such file; give a video file, a camera number or a stream's address")
+            raise Yolo3Error(f"{shown(text)}: no such file; give a video file, a camera number or a stream's address")
         if not self._capture.isOpened():
             raise Yolo3Error(f"{self.name}: cannot be opened as video; is it whole, and not in use?")
         rate, count = self._capture.get(cv2.CAP_PROP_FPS), self._capture.get(cv2.CAP_PROP_FRAME_COUNT)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from yolo3.errors import Yolo3Error
+from yolo3.io.addresses import public_address
 from yolo3.io.files import cache_folder
 from yolo3.models.architectures import ARCHITECTURES
 from yolo3.models.hashing import file_sha256
@@ -92,14 +93,15 @@ def fetch(official: Official) -> Path:
     pooch.get_logger().setLevel(logging.ERROR)
     own_mirror = os.environ.get("YOLO3_MIRROR")
     for mirror in [own_mirror.rstrip("/") + "/"] if own_mirror else official.mirrors:
-        log.info("Downloading %s%s (%d MB)", mirror, path.name, official.size_in_bytes // 10**6)
+        host = public_address(mirror)
+        log.info("Downloading %s (%d MB) from %s", path.name, official.size_in_bytes // 10**6, host)
         downloader = pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS, chunk_size=1 << 18)
         try:
             pooch.retrieve(mirror + path.name, official.sha256, path.name, path.parent, downloader=downloader)
         except ValueError:
-            log.warning("%s sent something else than %s: the SHA-256 differs", mirror, path.name)
+            log.warning("%s sent something else than %s: the SHA-256 differs", host, path.name)
         except OSError as error:
-            log.warning("%s failed: %s", mirror, error.strerror or type(error).__name__)
+            log.warning("%s failed: %s", host, error.strerror or type(error).__name__)
         else:
             return path
     raise Yolo3Error(f"no mirror could supply {path.name}; {remedy}")
