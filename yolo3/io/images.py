@@ -2,9 +2,8 @@
 
 import os
 import struct
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +19,6 @@ ImageLike = PathLike | Image.Image | NDArray[Any]
 # Formats are told by content. Naming them keeps Pillow from handing a file to an outside program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
 MAX_PIXELS = 250_000_000  # above the largest phone cameras' 200 million, which Pillow's own limit is not
-Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS and max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning, module="PIL")  # we refuse those ourselves
 _LARGE = 3_000_000  # pixels; anything up to a video frame is decoded whole, so that a file equals its frame
 _TURNS: dict[object, Image.Transpose] = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -104,15 +101,31 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
 
 
 def _open(path: PathLike) -> Image.Image:
-    try:
-        return Image.open(path, formats=_FORMATS)
-    except UnidentifiedImageError:
-        import pi_heif  # not registered with Pillow, which would change what the host program can open
+    """Like `Image.open`, but under our limit on pixels, without changing Pillow's own for the whole process."""
+    with open(path, "rb") as file:  # noqa: PTH123
+        start = file.read(32)
+    for name in _FORMATS:
+        if name not in Image.OPEN:
+            Image.preinit()  # the usual formats, which is much quicker than all
+        if name not in Image.OPEN:
+            Image.init()
+        reader, accepts = Image.OPEN.get(name, (None, None))
+        if reader and accepts and accepts(start) is True:
+            with suppress(
+                SyntaxError, IndexError, TypeError, struct.error
+            ):  # how a reader says that it is another format
+                return reader(os.fspath(path), None)  # type: ignore[arg-type]
 
-        with open(path, "rb") as file:  # noqa: PTH123
-            if not pi_heif.is_supported(file):
-                raise
-        return pi_heif.HeifImageFile(path)
+    import pi_heif  # not registered with Pillow, which would change what the host program can open
+
+    if not pi_heif.is_supported(start):
+        raise UnidentifiedImageError
+    return pi_heif.HeifImageFile(path)
+
+
+def raise_pillows_limit() -> None:
+    """For a process that is ours alone. Pillow applies its own, lower limit to a TIFF as it loads."""
+    Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 
 
 def _orientation(image: Image.Image) -> object:
