@@ -182,3 +182,27 @@ for _ in range(4):
 def test_the_first_calls_of_several_threads_do_not_deadlock(toy):
     for _ in range(5):
         assert subprocess.run([sys.executable, "-c", FIRST_CALLS_AT_ONCE, toy], timeout=20).returncode == 0
+
+
+def test_a_cached_graph_that_cannot_be_deleted_is_tried_again_later(tmp_path, monkeypatch):
+    """As on Windows, where a file that is mapped cannot be deleted."""
+    from yolo3.inference.engines import graph_cache
+
+    for age, name in enumerate("abc"):
+        for suffix in (".bin", ".xml", ".sha256"):
+            (tmp_path / f"{name * 32}{suffix}").write_text("1")
+        os.utime(tmp_path / f"{name * 32}.sha256", (0, 100 - age))
+    unlink = Path.unlink
+
+    def refusing(path, missing_ok=False):
+        if path.name == f"{'b' * 32}.bin":
+            raise PermissionError
+        unlink(path, missing_ok)
+
+    monkeypatch.setattr(graph_cache, "_MAX_CACHE_BYTES", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "unlink", refusing)
+        graph_cache._drop_least_recently_used(tmp_path)
+    assert sorted(path.name[0] for path in tmp_path.iterdir()) == list("aaabbb")
+    graph_cache._drop_least_recently_used(tmp_path)
+    assert sorted(path.name[0] for path in tmp_path.iterdir()) == list("aaa")

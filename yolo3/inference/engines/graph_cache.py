@@ -24,7 +24,7 @@ _WEIGHTS, _SEAL, _COMPILED = ".bin", ".sha256", ".compiled"
 
 class Graph(NamedTuple):
     xml: bytes
-    weights: mmap.mmap
+    weights: mmap.mmap | bytearray
     path: Path
 
     @classmethod
@@ -77,8 +77,12 @@ def load_graph(ov: Any, network: Network, winograd: bool) -> Graph:
                 os.utime(path.with_suffix(_SEAL))
             return Graph.at(path)
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        _write_graph(ov, network, winograd, Path(folder, "model.xml"))
-        return Graph.at(Path(folder, "model.xml"))
+        path = Path(folder, "model.xml")
+        _write_graph(ov, network, winograd, path)
+        weights = bytearray(path.with_suffix(_WEIGHTS).stat().st_size)  # not mapped, or Windows could not delete it
+        with path.with_suffix(_WEIGHTS).open("rb") as file:
+            file.readinto(weights)
+        return Graph(path.read_bytes(), weights, path)
 
 
 def _is_intact(path: Path) -> bool:
@@ -121,13 +125,16 @@ def _write_onnx(network: Network, winograd: bool, folder: Path) -> Path:
 
 
 def _drop_least_recently_used(folder: Path) -> None:
-    total = 0
-    with suppress(OSError):  # another process is removing them too, or has one open
+    total, seals = 0, []
+    with suppress(OSError):  # another process is removing them too
         seals = sorted(folder.glob("[0-9a-f]" * 32 + _SEAL), key=lambda path: -path.stat().st_mtime)
-        for age, seal in enumerate(seals):
+    for age, seal in enumerate(seals):
+        with suppress(OSError):
             files = (seal.with_suffix(_WEIGHTS), *seal.with_suffix(_COMPILED).glob("*/*.blob"))
-            total += sum(file.stat().st_size for file in files)
+            total += sum(file.stat().st_size for file in files if file.exists())
             if age and total > _MAX_CACHE_BYTES:
+                # The weights go first. Windows refuses while they are mapped, and the entry then stays for next time.
+                seal.with_suffix(_WEIGHTS).unlink(missing_ok=True)
                 shutil.rmtree(seal.with_suffix(_COMPILED), ignore_errors=True)
-                for suffix in (_SEAL, ".xml", _WEIGHTS):
-                    seal.with_suffix(suffix).unlink()
+                for suffix in (".xml", _SEAL):
+                    seal.with_suffix(suffix).unlink(missing_ok=True)

@@ -95,7 +95,7 @@ class OpenVinoEngine:
         self._idle: LifoQueue[Any] = LifoQueue()
         for _ in range(self.parallel_images):
             self._idle.put(model.create_infer_request())
-        if winograd and hasattr(mmap, "MADV_DONTNEED"):
+        if winograd and isinstance(self._graph.weights, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             # The compiled cache and the first run each bring their own copy of the weights, so the file's can go.
             if many_images and network.takes_any_size:
                 self.cells(np.zeros((2 * network.stride, 2 * network.stride, network.channels), np.uint8), np.inf)
