@@ -34,7 +34,9 @@ def sizes_at_input(table: BoxTable, network: Network) -> Doubles:
     assert table.image_sizes is not None
     distinct, kind = np.unique(table.image_sizes.astype(int), axis=0, return_inverse=True)
     scales = np.array([place(width, height, network).resized for width, height in distinct.tolist()]) / distinct
-    sizes = (table.boxes[:, 2:] - table.boxes[:, :2]) * scales[kind[table.image_ids]]
+    sizes = (table.boxes[:, 2:] - table.boxes[:, :2]) * scales[
+        kind.ravel()[table.image_ids]
+    ]  # NumPy 2.0.0 gives a column
     return sizes[(sizes.min(axis=1) > 0) & ~table.ignored]
 
 
