@@ -53,5 +53,5 @@ def test_the_lists_serve_as_a_data_set_and_keep_copies_together(cli, labels, out
 
 def test_a_users_own_lists_are_not_replaced(cli):
     write_files(Path("set"), {"a.xml": voc_xml(), "b.xml": voc_xml(), "train.txt": "a"})
-    assert "did not write" in cli("labels", "split", "set", "--output", "set", "--test", 0, status=1).err
+    assert "not written by yolo3" in cli("labels", "split", "set", "--output", "set", "--test", 0, status=1).err
     assert "too few for 3 splits" in cli("labels", "split", "set", "--output", "lists", status=1).err

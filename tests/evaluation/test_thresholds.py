@@ -59,7 +59,7 @@ def test_cross_validation_holds_images_out():
 
 
 def test_the_file_has_a_version_and_no_unknown_keys():
-    for text, message in (('{"version": 2}', "newer"), ('{"version": 1, "default": 0.3, "clases": {}}', "clases")):
+    for text, message in (('{"version": 99}', "newer"), ('{"version": 1, "default": 0.3, "clases": {}}', "clases")):
         Path("t.json").write_text(text)
         with pytest.raises(Yolo3Error, match=message):
             read_thresholds(Path("t.json"))

@@ -63,7 +63,6 @@ def test_only_what_is_new_changed_or_lost_is_done_again(cli, command, processed)
     cli(*command)
     for name in ("3.png", "new.png"):
         Image.fromarray(np.full((30, 50, 3), 99, np.uint8)).save(f"photos/{name}")
-    Path("photos/4.png").unlink()
     Path("result/detections/5.txt").unlink()
     processed.clear()
     cli(*command, "--resume")

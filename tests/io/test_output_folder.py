@@ -26,8 +26,15 @@ def test_a_clash_stops_before_anything_changes(tmp_path):
 
 
 def test_a_growing_file_appears_only_when_finished(tmp_path):
-    folder = OutputFolder(tmp_path, "job", ["all.txt"])
+    folder = OutputFolder(tmp_path, "job")
     with pytest.raises(KeyboardInterrupt), folder.growing("all.txt") as append:
         append(b"half")
         raise KeyboardInterrupt
     assert [path.name for path in tmp_path.iterdir()] == [".yolo3-job"]
+
+
+def test_a_version_1_ledger_still_vouches_for_its_files(tmp_path):
+    (tmp_path / "old.txt").write_text("1")
+    (tmp_path / ".yolo3-job").write_text('{"version": 1}\n["old.txt", 1, 2212294583]\n["cut')
+    OutputFolder.replace_all(tmp_path, "job", {"new.txt": b"2"})
+    assert names(tmp_path) == ["new.txt"]

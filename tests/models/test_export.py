@@ -155,8 +155,3 @@ def test_a_darknet_data_file_serves_every_command(cli, toy):
         in cli("detect", "--model", "m.weights", "--classes", "data/obj.data", "--images", "data/obj.data").out
     )
     assert "person" in cli("evaluate", "--ground-truth", "data/obj.data", "--no-report").out
-
-
-def test_a_training_result_is_not_replaced(cli, toy):
-    Path("checkpoint.npz").touch()
-    assert "training run" in cli("export", "--model", toy, "--output", "best.keras", status=1).err

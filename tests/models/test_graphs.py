@@ -1,6 +1,7 @@
 """Both engines and both Keras formats, against Darknet's rules written plainly in NumPy."""
 
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from yolo3 import Yolo3Error
 from yolo3.inference.engines import start_engine
 from yolo3.models import layers
 from yolo3.models.darknet.cfg import format_cfg, read_cfg
+from yolo3.models.export import export
 from yolo3.models.keras.keras_file import save_keras
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
@@ -111,7 +113,7 @@ def test_a_file_saved_by_keras_needs_its_cfg_and_is_not_overwritten(toy):
     weights = load_network("theirs.keras", cfg=toy.with_suffix(".cfg")).weights
     assert all(np.array_equal(a.kernel, b.kernel) for a, b in zip(weights, network.weights, strict=True))
     with pytest.raises(Yolo3Error, match="not written by yolo3"):
-        save_keras(network, Path("theirs.keras"))
+        export(network, Path("theirs.keras"))
 
 
 def test_the_keras_config_is_never_read(toy):
@@ -123,3 +125,13 @@ def test_the_keras_config_is_never_read(toy):
     Path("cut.keras").write_bytes(Path("ours.keras").read_bytes()[:9000])
     with pytest.raises(Yolo3Error, match="cut short"):
         load_network("cut.keras")
+
+
+def test_folded_weights_can_be_read_again_and_never_run_out_in_silence(toy):
+    from yolo3.models.keras.builder import build_model
+
+    folded = load_network(toy).folded()
+    first, second = (build_model(folded).get_weights() for _ in range(2))
+    assert all(map(np.array_equal, first, second))
+    with pytest.raises(Yolo3Error, match="weights end before layer 0"):
+        build_model(replace(folded, weights=iter(())))

@@ -73,10 +73,10 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, toy, monkeypatch):
     cli(*command, "--output", "whole")
     publish = fitting.publish
 
-    def killed(network, history, output):
+    def killed(network, history, lists, output):
         if len(history) == 2:
             raise KeyboardInterrupt
-        return publish(network, history, output)
+        return publish(network, history, lists, output)
 
     with monkeypatch.context() as patch:
         patch.setattr(fitting, "publish", killed)
@@ -183,3 +183,10 @@ def test_the_gpu_path_on_two_processor_devices(toy, backend):
     history = read_checkpoint(Path("trained/checkpoint.npz")).history
     assert history[-1].loss < history[0].loss
     assert np.abs(weights_of("trained/last.keras")[:216] - weights_of(toy)[:216]).max() > 1e-4
+
+
+def test_frozen_layers_stay_as_they_are_in_both_stages(cli, toy):
+    draw_squares()
+    cli("train", "--data", "set", "--model", toy, "--epochs", 2, "--frozen-epochs", 1, "--freeze", 6)
+    pairs = zip(load_network("trained/last.keras").weights, load_network(toy).weights, strict=True)
+    assert [np.array_equal(new.kernel, old.kernel) for new, old in pairs] == [True] * 6 + [False] * 3

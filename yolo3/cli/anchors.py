@@ -2,7 +2,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_labelled_data, add_model_source, dataset_from, seed
+from yolo3.cli.options import add_force, add_labelled_data, add_model_source, dataset_from, seed
 from yolo3.cli.printing import log_warnings, percent, print_table
 from yolo3.errors import Yolo3Error, counted, listed
 
@@ -30,6 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     show.set_defaults(images=None, split=None, label_format=None)
     show.add_argument("--output", type=Path, default=Path("grids.png"), metavar="FILE", help="default: grids.png")
     for action in (fit, show):
+        add_force(action)
         add_model_source(action, default="yolov3's layers, with no download")
 
 
@@ -57,7 +58,7 @@ def _fit(arguments: Namespace, default: "Network") -> None:
     output: Path = arguments.output
     plot = f"{output.stem}-sizes.png"
     files = {output.name: f"{format_anchors(anchors)}\n".encode(), plot: sizes_and_anchors(sizes, fitted, default)}
-    OutputFolder.replace_all(output.parent, f"anchors-{output.name}", files)
+    OutputFolder.replace_all(output.parent, f"anchors-{output.name}", files, arguments.force)
 
     before, after = anchor_quality(sizes, default), anchor_quality(sizes, fitted)
     print(f"{counted(len(sizes), 'object')} at {default.size[1]}x{default.size[0]}: {format_anchors(anchors)}\n")
@@ -79,12 +80,14 @@ def _show(arguments: Namespace, network: "Network") -> None:
     import numpy as np
 
     from yolo3.datasets.image_names import pair_images
+    from yolo3.io.files import write_atomically
     from yolo3.io.images import load_pixels
+    from yolo3.io.replacing import is_derived, require_replaceable
     from yolo3.training.plots import grids_and_anchors
-    from yolo3.visualize.canvas import save_png
 
     if arguments.output.suffix.lower() != ".png":
         raise Yolo3Error(f"{arguments.output}: the image's name must end in .png")
+    require_replaceable([arguments.output], arguments.force, is_derived)
     pixels = load_pixels(arguments.image)
     height, width = pixels.shape[:2]
     x, y = arguments.at or (width / 2, height / 2)
@@ -106,5 +109,5 @@ def _show(arguments: Namespace, network: "Network") -> None:
         table = table[(table.image_ids == image) & ~table.ignored]
         boxes = table.boxes * ((width, height) * 2 if table.normalised else 1)
         names = [table.class_names[class_id] for class_id in table.class_ids]
-    save_png(arguments.output, grids_and_anchors(pixels, network, heads, (x, y), boxes, names))
+    write_atomically(arguments.output, grids_and_anchors(pixels, network, heads, (x, y), boxes, names))
     print(f"Wrote {arguments.output}")

@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_scoring, scoring_keywords, seed
+from yolo3.cli.options import add_force, add_scoring, scoring_keywords, seed
 from yolo3.cli.printing import check_json_destination, percent, print_labels, print_table, write_json
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--seed", type=seed, default=0, help="of the bootstrap")
     group.add_argument("--json", type=Path, metavar="FILE", help="write the figures at full precision")
     group.add_argument("--output", type=Path, default=Path("comparison"), metavar="DIR", help="default: comparison")
+    add_force(group)
     group.add_argument("-np", "--no-plot", action="store_true", help="write no plots")
 
 
@@ -32,7 +33,7 @@ def _cells(each: "Difference") -> list[str]:
 def run(arguments: Namespace) -> None:
     from yolo3.evaluation.comparison import compare, evaluate_both
 
-    check_json_destination(arguments.json)
+    check_json_destination(arguments.json, arguments.force)
     a, b = evaluate_both(arguments.ground_truth, arguments.a, arguments.b, **scoring_keywords(arguments))
     for side, result in (("A", a), ("B", b)):
         for warning in result.warnings:
@@ -59,5 +60,5 @@ def run(arguments: Namespace) -> None:
 
         curves = overlaid_curves(a, b, comparison, (str(arguments.a), str(arguments.b)))
         plots = {"plots/curves.png": curves, "plots/differences.png": intervals(comparison)}
-        OutputFolder.replace_all(arguments.output, "compare", plots)
+        OutputFolder.replace_all(arguments.output, "compare", plots, arguments.force)
         print(f"Plots: {arguments.output / 'plots'}")

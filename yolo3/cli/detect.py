@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_model, add_split, yolo_from
+from yolo3.cli.options import add_force, add_model, add_split, yolo_from
 from yolo3.errors import Yolo3Error, counted, listed, printable
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     group.add_argument("--thresholds", type=Path, metavar="FILE", help="from `thresholds`; replaces both scores")
     group.add_argument("--max-detections", type=int, default=10_000, metavar="N", help="in one image (default: 10000)")
+    add_force(group)
     group.add_argument("--no-draw", action="store_true", help="write no images or video")
     group.add_argument("--show", action="store_true", help="show the video in a window")
     group = parser.add_argument_group("many images")
@@ -58,7 +59,7 @@ def run(arguments: Namespace) -> int:
                 raise Yolo3Error(f"--{option.replace('_', '-')} goes with --{source}")
     result = _images(arguments) if arguments.images else _video(arguments)
     _print_summary(result, arguments)
-    return 1 if result.failures else 0
+    return 1 if result.failures or result.broken_links else 0
 
 
 def _processor(arguments: Namespace, many_images: bool) -> "Processor":
@@ -83,7 +84,7 @@ def _images(arguments: Namespace) -> "Run":
     address = arguments.cluster or ("local" if (arguments.gpu_num or 0) > 1 else None)
     with cluster(address, make, arguments.gpu_num) if address else nullcontext(make()) as workers:
         print(f"Model: {workers}", flush=True)
-        return detect_images(workers, chosen, arguments.output, arguments.resume, arguments.coco_ids)
+        return detect_images(workers, chosen, arguments.output, arguments.resume, arguments.coco_ids, arguments.force)
 
 
 def _video(arguments: Namespace) -> "Run":
@@ -95,7 +96,7 @@ def _video(arguments: Namespace) -> "Run":
     processor = _processor(arguments, many_images=not source.is_live)
     print(f"Model: {processor}", flush=True)
     with frame_window() if arguments.show else nullcontext() as show:
-        return detect_video(processor, source, arguments.output, show)
+        return detect_video(processor, source, arguments.output, show, arguments.force)
 
 
 def _print_summary(result: "Run", arguments: Namespace) -> None:
@@ -116,3 +117,5 @@ def _print_summary(result: "Run", arguments: Namespace) -> None:
         log.warning("%s had more than %s (%s); --max-detections raises the cap.", images, cap, listed(result.capped, 3))
     if result.failures:
         log.error("%s could not be read; run.json lists them", counted(len(result.failures), "image"))
+    if result.broken_links:
+        log.error("Images may be missing, because of links that lead nowhere: %s", listed(result.broken_links))

@@ -4,7 +4,7 @@ from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_scoring, scoring_keywords
+from yolo3.cli.options import add_force, add_scoring, scoring_keywords
 from yolo3.cli.printing import (
     COUNT_TITLES,
     check_json_destination,
@@ -34,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--output", type=Path, metavar="DIR", help="for the report (default: the run's report/, else output/)"
     )
+    add_force(group)
     group.add_argument("--similar", type=Path, metavar="FILE", help="groups of similar classes, one group a line")
     group.add_argument("--no-report", action="store_true", help="write no page, plots or CSV")
     group.add_argument("--recall", action="store_true", help="with --no-report: still give the class-blind recall")
@@ -45,7 +46,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     from yolo3.evaluation.scoring import evaluate
 
-    check_json_destination(arguments.json)
+    check_json_destination(arguments.json, arguments.force)
     counted_at = {"score": arguments.score, "thresholds": arguments.thresholds}
     result = evaluate(arguments.ground_truth, arguments.detections, **counted_at, **scoring_keywords(arguments))
     with_proposals = arguments.recall or not arguments.no_report
@@ -71,7 +72,7 @@ def run(arguments: Namespace) -> None:
 
         similar = read_groups(arguments.similar, arguments.encoding) if arguments.similar else None
         parts = {"plots": not arguments.no_plot, "with_gallery": not arguments.no_animation}
-        page = write_report(result, arguments.output, similar=similar, **parts)
+        page = write_report(result, arguments.output, similar=similar, force=arguments.force, **parts)
         if not arguments.quiet:
             print(f"Report: {page}")
 

@@ -3,7 +3,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_label_format, add_label_reading, add_split, read_options, seed
+from yolo3.cli.options import add_force, add_label_format, add_label_reading, add_split, read_options, seed
 from yolo3.cli.printing import log_warnings, print_labels, print_table
 from yolo3.datasets.formats import LABEL_FORMATS
 from yolo3.errors import counted, listed, printable
@@ -37,6 +37,8 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--score", type=float, help="for detections: the lowest to keep (default: the run's, else 0.3)"
     )
     add_split(convert, "only these images")
+    add_force(split)
+    add_force(convert)
     for action in (check, split, convert):
         add_label_format(action, "--from")
         add_label_reading(action)
@@ -52,9 +54,9 @@ def _convert(arguments: Namespace) -> int:
 
     data, classes = read_for_conversion(arguments.source, read_options(arguments), arguments.split, arguments.score)
     if arguments.to == "ultralytics":
-        losses = write_tree(data, arguments.output, classes, bool(arguments.classes))
+        losses = write_tree(data, arguments.output, classes, bool(arguments.classes), arguments.force)
     else:
-        losses = convert_labels(data, arguments.to, arguments.output, classes, bool(arguments.classes))
+        losses = convert_labels(data, arguments.to, arguments.output, classes, bool(arguments.classes), arguments.force)
     log_warnings([*data.warnings, *losses])
     if data.sources:
         print_labels(data)
@@ -71,7 +73,7 @@ def _split(arguments: Namespace) -> int:
     layout = find_layout(arguments.source, read_options(arguments))
     data = layout.read()
     splits = split_dataset(data, arguments.val, arguments.test, arguments.seed)
-    write_splits(layout, data, splits, arguments.output)
+    write_splits(layout, data, splits, arguments.output, arguments.force)
 
     table = data.table[~data.table.ignored]
     counts = [np.bincount(table.keep_images(own).class_ids, minlength=len(data.class_names)) for own in splits.values()]

@@ -31,6 +31,10 @@ def seed(text: str) -> int:
     return int(text)
 
 
+def add_force(parser: Any) -> None:
+    parser.add_argument("--force", action="store_true", help="also replace files that cannot be made again")
+
+
 def add_encoding(parser: Any) -> None:
     parser.add_argument(
         "--encoding", default="utf-8", metavar="NAME", help="of text files, such as gbk (default: utf-8)"
@@ -80,7 +84,9 @@ def network_from(arguments: Namespace, model: Path | str | None) -> "Network":
 
 def yolo_from(arguments: Namespace, **more: Any) -> "YOLO":
     from yolo3.inference.detector import YOLO
+    from yolo3.io.images import raise_pillows_limit
 
+    raise_pillows_limit()
     settings = {name: getattr(arguments, name) for name in ("score", "iou", "engine", "precision")}
     return YOLO(network_from(arguments, arguments.model), **settings, **more)
 

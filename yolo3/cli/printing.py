@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 from unicodedata import east_asian_width
 
 from yolo3.errors import printable
-from yolo3.io.files import refuse_to_overwrite, write_atomically
+from yolo3.io.files import write_atomically
+from yolo3.io.replacing import is_derived, require_replaceable
 
 if TYPE_CHECKING:
     from yolo3.evaluation.curves import Counts
@@ -57,9 +58,8 @@ def count_cells(counts: "Counts") -> list[str]:
     ]
 
 
-def check_json_destination(path: Path | None) -> None:
-    if path:
-        refuse_to_overwrite(path, lambda existing: existing.read_bytes().startswith(b'{\n  "format": "yolo3 '))
+def check_json_destination(path: Path | None, force: bool) -> None:
+    require_replaceable([path] if path else [], force, is_derived)
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:

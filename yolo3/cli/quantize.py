@@ -2,7 +2,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_model_source, network_from
+from yolo3.cli.options import add_force, add_model_source, network_from
 from yolo3.cli.printing import percent, print_labels
 from yolo3.errors import Yolo3Error, counted
 
@@ -14,6 +14,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="FILE.onnx")
     parser.add_argument("--samples", type=int, default=200, metavar="N", help="images to calibrate on (default: 200)")
     parser.add_argument("--ground-truth", type=Path, metavar="PATH", help="for the mAP (default: any near the images)")
+    add_force(parser)
     add_model_source(parser)
 
 
@@ -40,7 +41,7 @@ def run(arguments: Namespace) -> None:
     network = network_from(arguments, arguments.model)
     count = min(arguments.samples, len(images.files))
     spread = [images.folder / images.files[index * len(images.files) // count] for index in range(count)]
-    count = quantize(network, spread, arguments.output)
+    count = quantize(network, spread, arguments.output, arguments.force)
     print(f"Wrote {arguments.output}: {network.name} in int8, calibrated on {counted(count, 'image')}", flush=True)
     if not labelled:
         return

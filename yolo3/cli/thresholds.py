@@ -3,7 +3,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_scoring, scoring_keywords, seed
+from yolo3.cli.options import add_force, add_scoring, scoring_keywords, seed
 from yolo3.cli.printing import COUNT_TITLES, count_cells, print_labels, print_table
 from yolo3.errors import counted, listed
 
@@ -26,6 +26,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--false-alarms", type=float, metavar="N", help="most recall with at most N false alarms an image"
     )
     group = parser.add_argument_group("output")
+    add_force(group)
     group.add_argument("--per-class", action="store_true", help="a threshold for each class, not one for all")
     group.add_argument(
         "--min-objects", type=int, default=10, metavar="N", help="that a class needs for that (default: 10)"
@@ -52,7 +53,7 @@ def run(arguments: Namespace) -> None:
     goal = _goal(arguments)
     result = evaluate(arguments.ground_truth, arguments.detections, **scoring_keywords(arguments))
     picked = pick_thresholds(result, goal, arguments.per_class, arguments.min_objects, arguments.seed)
-    picked.thresholds.save(arguments.output)
+    picked.thresholds.save(arguments.output, arguments.force)
 
     print_labels(result.dataset)
     print(

@@ -2,7 +2,7 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_labelled_data, add_model_source, read_options, seed
+from yolo3.cli.options import add_force, add_labelled_data, add_model_source, read_options, seed
 from yolo3.cli.printing import percent
 from yolo3.errors import printable
 
@@ -29,11 +29,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--seed", type=seed, default=0, help="of the split, the new weights and the augmentation")
     group = parser.add_argument_group("output")
     group.add_argument("--output", type=Path, default=Path("trained"), metavar="DIR", help="default: trained")
+    add_force(group)
     group.add_argument("--resume", action="store_true", help="go on after the last finished epoch")
 
 
 def run(arguments: Namespace) -> None:
     from yolo3.datasets.discovery import find_layout
+    from yolo3.io.images import raise_pillows_limit
     from yolo3.io.output_folder import exclusive
     from yolo3.training.migration import examples_of_checkpoint
     from yolo3.training.output import BEST, CHECKPOINT, check_output
@@ -41,18 +43,19 @@ def run(arguments: Namespace) -> None:
     from yolo3.training.splits import load_examples
     from yolo3.training.start import better_anchors, load_source, starting_point
 
+    raise_pillows_limit()
     direct = ("epochs", "batch_size", "learning_rate", "frozen_epochs", "freeze", "box_loss", "seed")
     plan = Plan(
         **{name: getattr(arguments, name) for name in direct},
         flip=not arguments.no_flip,
         mosaic=not arguments.no_mosaic,
     )
-    check_output(arguments.output, arguments.resume)
+    check_output(arguments.output, arguments.resume, arguments.force)
     layout = find_layout(arguments.data, read_options(arguments), arguments.split)
     overrides = {name: getattr(arguments, name) for name in ("anchors", "size", "resize", "encoding")}
     source = load_source(arguments.model, arguments.cfg, not arguments.from_scratch, **overrides)
     choice = layout, arguments.split, arguments.val_split, plan.seed
-    earlier = examples_of_checkpoint(arguments.output / CHECKPOINT, *choice)
+    earlier = examples_of_checkpoint(arguments.output / CHECKPOINT, *choice) if arguments.resume else None
     training, validation = earlier or load_examples(*choice, source.trained_on)
     anchors = None if arguments.anchors else better_anchors(source, training.table, plan.seed)
     start = starting_point(source, training.table.class_names, anchors, plan.seed)
@@ -61,6 +64,6 @@ def run(arguments: Namespace) -> None:
     from yolo3.training.fitting import fit
 
     with exclusive(arguments.output):
-        history = fit(start, training, validation, arguments.output, plan, arguments.resume)
+        history = fit(start, training, validation, arguments.output, plan, arguments.resume, arguments.force)
     best = max(reversed(history), key=lambda epoch: epoch.map)
     print(f"Best validation mAP {percent(best.map, 2)}%, in epoch {best.epoch}: {arguments.output / BEST}")

@@ -10,19 +10,22 @@ import numpy as np
 from yolo3.datasets import class_numbers
 from yolo3.datasets.checks import check_labels
 from yolo3.datasets.class_numbers import CLASS_LIST, extended, in_class_order, with_every_number
+from yolo3.datasets.converted_folder import OTHER_IMAGES, write_converted
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.discovery import find_layout
 from yolo3.datasets.drafts import detections_as_labels, holds_detections
 from yolo3.datasets.formats import LABEL_FORMATS, label_format
 from yolo3.datasets.formats.record import Format, ReadOptions
+from yolo3.datasets.image_names import loose_stem
 from yolo3.datasets.layout import Layout
 from yolo3.datasets.results import read_results
 from yolo3.datasets.split_names import other_splits
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.image_sets import below_common_folder
+from yolo3.io.ledger import unchanged_files
 from yolo3.io.listed_paths import plain_path, relative_path
-from yolo3.io.output_folder import OutputFolder, unchanged_files
+from yolo3.io.replacing import require_replaceable
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.class_names import txt_name
 
@@ -58,7 +61,7 @@ def _classes_of_all_splits(layout: Layout, data: Dataset) -> list[str]:
 
 
 def convert_labels(
-    data: Dataset, target: str, output: Path, classes: Sequence[str], is_final: bool = False
+    data: Dataset, target: str, output: Path, classes: Sequence[str], is_final: bool = False, force: bool = False
 ) -> list[str]:
     """Write the labels into the folder `output`, or into a file of that name where the format has one file.
 
@@ -80,14 +83,27 @@ def convert_labels(
         if CLASS_LIST in files:
             raise Yolo3Error("an image is called 'classes', which is the name of the class list; rename it")
         files |= _class_list(folder, table.class_names)
-    sources = {source.path.resolve() for source in data.sources if source.format == target}
-    if not sources.isdisjoint((output.resolve(), (folder / kind.file_name).resolve())):
-        raise Yolo3Error(f"{output}: is the source, and would be overwritten; choose another place")
-    # Converted labels are the user's data from now on, so a later conversion removes none of them.
-    written = OutputFolder(folder, "labels", list(files), keep=None)
-    for name, content in files.items():
-        written.write(name, content)
-    return losses
+    if kind.file_name:
+        losses += _about_lost_images(table, target, folder / next(iter(files)), force)
+    return losses + write_converted(data, folder, files, [CLASS_LIST], force, is_one_file=bool(kind.file_name))
+
+
+def _about_lost_images(table: BoxTable, target: str, path: Path, force: bool) -> list[str]:
+    """The source may have been emptied and filled with the next batch since the file was written."""
+    if path.name not in unchanged_files(path.parent, "labels"):
+        return []
+    try:
+        earlier = label_format(target).read(path.parent, [path.name], ReadOptions()).images
+    except Yolo3Error:  # it is in another format
+        return []
+    stems = set(map(loose_stem, [*table.images, *(table.image_files or ())]))
+    lost = [name for name in earlier if loose_stem(name) not in stems]
+    require_replaceable([path], force, lambda _: not earlier or len(lost) < len(earlier), OTHER_IMAGES)
+    return (
+        [f"{path} no longer has {counted(len(lost), 'image')} that left the source ({listed(lost, 3)})."]
+        if lost
+        else []
+    )
 
 
 def after_earlier_lists(lists: Iterable[Path], classes: Sequence[str]) -> list[str]:

@@ -12,8 +12,8 @@ from yolo3.datasets.formats.record import HEAD_BYTES, ReadOptions
 from yolo3.datasets.split_names import SPELLINGS
 from yolo3.io.files import numbered_lines, read_head, walk, without_suffix
 from yolo3.io.image_sets import IMAGE_SUFFIXES
+from yolo3.io.ledger import unchanged_files
 from yolo3.io.listed_paths import plain_path
-from yolo3.io.output_folder import unchanged_files
 from yolo3.io.runs import DETECTIONS_FOLDER, RUN_FILE
 
 _NOT_BOXES = ("classes.txt", "_classes.txt", "readme.txt", "license.txt", "readme.dataset.txt", "readme.roboflow.txt")

@@ -16,7 +16,7 @@ from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.files import has_file, read_head, walk
 from yolo3.io.image_sets import result_names
-from yolo3.io.runs import DETECTIONS_FOLDER, RUN_FILE, Run, read_run
+from yolo3.io.runs import DETECTIONS_FOLDER, NEXT_RUN_FOLDER, RUN_FILE, Run, read_run
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.class_names import txt_name
 
@@ -122,6 +122,9 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
         table = _read_files(folder, files, options, file_format)
     if strays := [file for file in present if file not in expected]:
         table = table.warn(f"Left out {counted(len(strays), 'file')} that the run did not write: {listed(strays, 3)}.")
+
+    if (folder.absolute().parent / NEXT_RUN_FOLDER / RUN_FILE).is_file():
+        table = table.warn("A newer run into this folder has not finished, so these are the earlier run's detections.")
 
     if file_format == "coco":
         by_id = dict(zip(map(str, run.coco_image_ids or range(1, len(images) + 1)), images, strict=False))

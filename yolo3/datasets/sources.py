@@ -17,8 +17,8 @@ from yolo3.errors import Yolo3Error, counted
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.files import has_file, walk, without_suffix
 from yolo3.io.image_sets import ImageSet, images_under, result_names
+from yolo3.io.ledger import unchanged_files
 from yolo3.io.listed_paths import plain_path, short_path
-from yolo3.io.output_folder import unchanged_files
 from yolo3.io.runs import DETECTIONS_FOLDER
 from yolo3.structures.box_table import BoxTable
 

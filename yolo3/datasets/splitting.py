@@ -91,7 +91,9 @@ def _share_out(classes: list[set[int]], sizes: list[int], shares: list[float], s
     return places
 
 
-def write_splits(layout: Layout, data: Dataset, splits: Mapping[str, Indices], output: Path) -> None:
+def write_splits(
+    layout: Layout, data: Dataset, splits: Mapping[str, Indices], output: Path, force: bool = False
+) -> None:
     """A list for each split, and a `data.yaml` that ties the lists to the labels. No image is moved."""
     images = [path or name for path, name in zip(data.image_paths, data.table.images, strict=True)]
     files = {
@@ -109,4 +111,4 @@ def write_splits(layout: Layout, data: Dataset, splits: Mapping[str, Indices], o
         if getattr(options, key) != getattr(defaults, key)
     }
     content["names"] = dict(enumerate(with_every_number(data.table).class_names))
-    OutputFolder.replace_all(output, "split", files | {"data.yaml": yaml_text(content)})
+    OutputFolder.replace_all(output, "split", files | {"data.yaml": yaml_text(content)}, force)

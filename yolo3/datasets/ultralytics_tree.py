@@ -1,6 +1,5 @@
 """Writes a data set as Ultralytics takes it: `images/SPLIT`, `labels/SPLIT` and `data.yaml`."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 
 from yolo3.datasets.class_numbers import agree
 from yolo3.datasets.conversion import after_earlier_lists, prepared
+from yolo3.datasets.converted_folder import write_converted
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.descriptions import yaml_text
 from yolo3.datasets.formats import yolo
@@ -18,14 +18,17 @@ from yolo3.datasets.splitting import split_dataset
 from yolo3.errors import Yolo3Error, counted
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.image_sets import below_common_folder, result_names
+from yolo3.io.ledger import written_files
 from yolo3.io.listed_paths import plain_path
-from yolo3.io.output_folder import OutputFolder, written_files
+from yolo3.io.output_folder import Contents, holds_the_same
 from yolo3.structures.boxes import Indices
 
 _DESCRIPTION = "data.yaml"
 
 
-def write_tree(data: Dataset, output: Path, classes: Sequence[str], is_final: bool = False) -> list[str]:
+def write_tree(
+    data: Dataset, output: Path, classes: Sequence[str], is_final: bool = False, force: bool = False
+) -> list[str]:
     """The images are copied, because Ultralytics rewrites a damaged JPEG in place. Returns the warnings."""
     description = output / _DESCRIPTION
     if description.is_file():
@@ -39,34 +42,39 @@ def write_tree(data: Dataset, output: Path, classes: Sequence[str], is_final: bo
     if any(plain_path(output) / "images" in plain_path(folder / "_").parents for folder in data.image_folders):
         raise Yolo3Error(f"{output}: holds the source's images; choose another place")
 
-    labels: dict[str, str] = {}
+    labels: dict[str, bytes] = {}
     copies: dict[str, Path] = {}
     splits = _splits(data, warnings)
     for split, images in splits.items():
         own = [paths[image] for image in images.tolist()]
         names = _names(own)
         table = replace(data.table.keep_images(images), images=names)
-        labels |= {f"labels/{split}/{name}": text for name, text in yolo.write(table)}
+        labels |= {f"labels/{split}/{name}": text.encode() for name, text in yolo.write(table)}
         copies |= {f"images/{split}/{name}{path.suffix}": path for name, path in zip(names, own, strict=True)}
 
-    # An earlier conversion may have left other splits, and may have put these images into them.
+    # An earlier conversion may have left other splits, and may have put some of these images into them.
     earlier = [name.split("/", 2) for name in written_files(output, "labels") if name.startswith("images/")]
-    moved = [name for _, split, name in earlier if split in splits and f"images/{split}/{name}" not in copies]
-    if moved and (output / "images").is_dir():
-        raise Yolo3Error(f"{output}: holds other images in these splits, such as {min(moved)}; choose another folder")
+    places = {name.split("/", 2)[2]: path for name, path in copies.items()}
+    for _, split, name in earlier:
+        old = output / "images" / split / name
+        if (
+            name in places
+            and f"images/{split}/{name}" not in copies
+            and old.is_file()
+            and holds_the_same(old, places[name])
+        ):
+            raise Yolo3Error(f"{old}: would be in two splits, as it now belongs to another; choose another folder")
     present = {*splits, *(split for _, split, _ in earlier if (output / "images" / split).is_dir())}
     content: dict[str, object] = {split: f"images/{split}" for split in SPLITS if split in present}
     if lacking := [split for split in ("train", "val") if split not in present]:
         warnings.append(f"Ultralytics also needs {' and '.join(lacking)}; convert that into the same folder.")
 
-    folder = OutputFolder(output, "labels", [_DESCRIPTION, *labels, *copies], keep=None)
-    for name, text in labels.items():
-        folder.write(name, text.encode())
-    for name, path in copies.items():
-        with folder.writing(name) as part:
-            shutil.copyfile(path, part)
-    folder.write(_DESCRIPTION, yaml_text(content | {"names": dict(enumerate(data.class_names))}))
-    return warnings
+    files: Contents = {
+        **labels,
+        **copies,
+        _DESCRIPTION: yaml_text(content | {"names": dict(enumerate(data.class_names))}),
+    }
+    return warnings + write_converted(data, output, files, [_DESCRIPTION], force)
 
 
 def _splits(data: Dataset, warnings: list[str]) -> dict[str, Indices]:

@@ -1,5 +1,6 @@
 """`evaluate`: read both sides, pair them, match them, and say what could mislead."""
 
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +23,7 @@ from yolo3.evaluation.result import Evaluation
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.files import PathLike
 from yolo3.io.listed_paths import plain_path
-from yolo3.io.thresholds_file import Thresholds, class_thresholds
+from yolo3.io.thresholds_file import Thresholds, class_thresholds, read_thresholds
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.class_names import pair_classes
@@ -96,6 +97,10 @@ def evaluate(
 
     at_scores = class_thresholds(truth.class_names, score, thresholds, results.run)
     result = Evaluation(matches, at_scores, labels, data, results.run, results.path, missing, training)
+    if isinstance(thresholds, str | os.PathLike):
+        thresholds = read_thresholds(Path(thresholds))
+    if thresholds and results.run and thresholds.is_for_other_weights(results.run.weights_id):
+        warnings.append("The thresholds were picked for other weights than this run's.")
     result.warnings = [*warnings, *score_warnings(result), *explain_near_zero(result, results)]
     return result
 
@@ -142,7 +147,11 @@ def _labels(
     elif images and images.is_dir():
         layout = layout_near(images, options)
     else:
-        why = f"the run's images are no longer in {run.source}" if run else "no run.json says where the images are"
+        why = (
+            f"the run's images are no longer in {run.source}"
+            if run and run.frames is None
+            else "no run.json says where the images are"
+        )
         raise Yolo3Error(f"{images}: is not a folder" if images else f"{why}; give --ground-truth")
     return layout.read(split) if split else labels_of(layout, results)
 

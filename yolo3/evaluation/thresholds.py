@@ -88,6 +88,8 @@ def pick_thresholds(
         classes={name: pick.threshold for name, pick in classes.items()} if per_class else {},
         expected={"tp": int(total.tp), "fp": int(total.fp), "fn": int(total.fn)},
         detector=result.run.detector if result.run else None,
+        model_sha256=result.run.model_sha256 if result.run else "",
+        weights_id=result.run.weights_id if result.run else "",
     )
     return Picked(thresholds, classes, total, held_out, bool(goal.is_met(total, images)))
 

@@ -13,7 +13,8 @@ from PIL import Image
 
 from yolo3.errors import Yolo3Error, require_fraction
 from yolo3.inference.decoding import decode, lowest_objectness
-from yolo3.inference.engines import EngineName, Precision, start_engine
+from yolo3.inference.engines import Engine, EngineName, Precision
+from yolo3.inference.engines.handle import EngineHandle
 from yolo3.inference.letterbox import Placement, prepare
 from yolo3.inference.nms import distance_exponent, suppress
 from yolo3.inference.tiling import is_whole, tile_windows
@@ -51,7 +52,7 @@ class Frame(NamedTuple):
 
 
 class YOLO:
-    """A loaded model. One instance may be used from several threads.
+    """A loaded model. One instance may be used from several threads, and sent to processes that were spawned.
 
     Args:
         model_path: A model's name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a `Network`.
@@ -109,11 +110,20 @@ class YOLO:
         self.class_names = list(self.network.class_names)
         self.anchors = np.array(self.network.heads[0].anchors)
         self._picked_scores = self.thresholds.for_classes(self.class_names) if self.thresholds else None
-        self.engine = start_engine(
+        if self.thresholds and self.thresholds.is_for_other_weights(self.network.weights_id()):
+            raise Yolo3Error(
+                f"the thresholds were picked for other weights than those of {self.network.name}; pick them again,"
+                " or empty their `weights_id` to use them anyway"
+            )
+        self._engine = EngineHandle(
             self.network, "openvino" if engine == "auto" and not gpu_num else engine, precision, many_images
         )
-        if self.thresholds and self.thresholds.detector:
-            _warn_of_differences(self.thresholds.detector, self.setup)
+        if self.thresholds:
+            _warn_of_differences(self.thresholds, self.setup, self.network)
+
+    @property
+    def engine(self) -> Engine:
+        return self._engine.get()
 
     @property
     def setup(self) -> Setup:
@@ -179,7 +189,7 @@ class YOLO:
 
     def close_session(self) -> None:
         """Frees the engine's memory. The detector cannot be used afterwards."""
-        vars(self).pop("engine", None)
+        self._engine.close()
 
     def propose(self, image: LoadedImage, min_scores: Doubles) -> Proposals:
         """The slow half of `detect`: run the network and decode."""
@@ -219,8 +229,12 @@ class YOLO:
         return found[box_areas(boxes) > 0]  # a box that lies wholly on the padding is not in the image
 
 
-def _warn_of_differences(picked_with: Setup, running: Setup) -> None:
+def _warn_of_differences(thresholds: Thresholds, running: Setup, network: Network) -> None:
+    if not thresholds.detector:
+        return
+    if not thresholds.weights_id and thresholds.model_sha256 not in ("", network.fingerprint()):
+        log.warning("The thresholds were picked with another model file, so the counts may differ.")
     for field in Setup.__struct_fields__:
-        before, now = getattr(picked_with, field), getattr(running, field)
-        if before != now:
+        before, now = getattr(thresholds.detector, field), getattr(running, field)
+        if before != now and not (field == "model" and thresholds.weights_id == network.weights_id() != ""):
             log.warning("The thresholds were picked with %s %s, not %s, so the counts may differ.", field, before, now)

@@ -14,15 +14,18 @@ from yolo3.errors import Yolo3Error
 from yolo3.inference.engines.openvino_engine import import_openvino
 from yolo3.inference.letterbox import prepare
 from yolo3.io.images import Pixels, load_image
+from yolo3.models.destination import note_source, require_model_replaceable
 from yolo3.models.network import Floats, Network
-from yolo3.models.onnx.onnx_file import check_destination, save_onnx
+from yolo3.models.onnx.onnx_file import save_onnx
 
 log = logging.getLogger(__name__)
 
 
-def quantize(network: Network, images: Sequence[Path], output: Path) -> int:
+def quantize(network: Network, images: Sequence[Path], output: Path, force: bool = False) -> int:
     """Returns how many of the images could be read and calibrated on."""
-    check_destination(output)
+    if output.suffix.lower() != ".onnx":
+        raise Yolo3Error(f"{output}: the model's name must end in .onnx")
+    require_model_replaceable(output, network, force)
     os.environ.update(NNCF_CI="1", ORT_DISABLE_TELEMETRY="1")  # each of the two would report its use
     import_openvino()
     try:
@@ -57,6 +60,7 @@ def quantize(network: Network, images: Sequence[Path], output: Path) -> int:
         )
     _make_activations_unsigned(model)
     save_onnx(model, network, output)
+    note_source(output, network)
     return len(canvases)
 
 

@@ -1,7 +1,8 @@
 """Reading text, walking folders, writing atomically, and where our own files live."""
 
 import os
-from collections.abc import Callable, Collection, Iterator
+import re
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -65,10 +66,13 @@ def numbered_lines(text: str) -> list[tuple[int, str]]:
     return [(number, line) for number, line in lines if line and line != "#" and not line.startswith("# ")]
 
 
-def walk(folder: Path, suffixes: Collection[str], recursive: bool = True) -> list[str]:
+def walk(
+    folder: Path, suffixes: Collection[str], recursive: bool = True, broken_links: list[str] | None = None
+) -> list[str]:
     """Sorted relative paths, with `/`, of the files under `folder` that end in a suffix, in any letter case.
 
-    Hidden files and macOS litter are left out.
+    Hidden files and macOS litter are left out. Links that lead nowhere, and may have led to a folder, are added to
+    `broken_links`.
     """
     endings = tuple(suffixes)
 
@@ -83,10 +87,16 @@ def walk(folder: Path, suffixes: Collection[str], recursive: bool = True) -> lis
                 if not entry.is_dir():
                     if entry.name.lower().endswith(endings):
                         yield prefix + entry.name
+                    elif broken_links is not None and _is_broken_folder_link(entry):
+                        broken_links.append(prefix + entry.name)
                 elif recursive:
                     yield from below(entry.path, f"{prefix}{entry.name}/", ancestors | {real})
 
     return sorted(below(str(folder), "", frozenset()))
+
+
+def _is_broken_folder_link(entry: os.DirEntry[str]) -> bool:
+    return entry.is_symlink() and not entry.is_file() and not re.search(r"\.[A-Za-z]\w{0,3}$", entry.name)
 
 
 def content_id(path: PathLike) -> str:
@@ -126,11 +136,3 @@ def atomic_path(path: Path) -> Iterator[Path]:
 def write_atomically(path: Path, data: bytes) -> None:
     with atomic_path(path) as temporary:
         temporary.write_bytes(data)
-
-
-def refuse_to_overwrite(path: Path, is_ours: Callable[[Path], bool]) -> None:
-    """Stop if `path` holds something that we did not write."""
-    if path.is_dir():
-        raise Yolo3Error(f"{path}: is a folder; give a file name")
-    if path.exists() and not (path.is_file() and (path.stat().st_size == 0 or is_ours(path))):
-        raise Yolo3Error(f"{path}: exists and was not written by yolo3; move it away or choose another name")

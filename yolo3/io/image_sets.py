@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from yolo3.errors import Yolo3Error
+from yolo3.io.addresses import shown
 from yolo3.io.files import has_file, numbered_lines, read_text, walk, without_suffix
+from yolo3.io.ledger import written_files
 from yolo3.io.listed_paths import locate_listed
-from yolo3.io.output_folder import written_files
 
 IMAGE_SUFFIXES = (
     *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
@@ -25,13 +26,17 @@ _LIST_SUFFIXES = (".txt", ".list", ".lst")
 class ImageSet:
     folder: Path
     files: list[str]  # relative to the folder
+    broken_links: Sequence[str] = ()  # where more images may be missing
 
 
 def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
     if not source.exists():
-        raise Yolo3Error(f"{source}: no such file or folder; give a folder of images, an image, or a list of them")
+        raise Yolo3Error(
+            f"{shown(source)}: no such file or folder; give a folder of images, an image, or a list of them"
+        )
     if source.is_dir():
-        images = ImageSet(source, images_under(source))
+        links: list[str] = []
+        images = ImageSet(source, images_under(source, links), links)
     elif source.suffix.lower() in _LIST_SUFFIXES:
         images = _listed_images(source, encoding)
     else:
@@ -44,9 +49,9 @@ def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
     return images
 
 
-def images_under(folder: Path) -> list[str]:
+def images_under(folder: Path, broken_links: list[str] | None = None) -> list[str]:
     """Our own drawn images and plots are not input, even where an output folder lies inside this one."""
-    files = walk(folder, IMAGE_SUFFIXES)
+    files = walk(folder, IMAGE_SUFFIXES, broken_links=broken_links)
     outputs = {file[: match.start(1)] for file in files for match in _OUR_FOLDERS.finditer(file)}
     jobs = ("detect", "report", "compare")
     ours = {output + name for output in outputs for job in jobs for name in written_files(folder / output, job)}
@@ -61,7 +66,12 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     if not present:  # as when labels were exported without their images
         return below_common_folder(absent)
     # A missing file will be reported, but has no say in what the others' results are called.
-    images, missing = below_common_folder(present), [Path(path).name for path in absent]
+    images = below_common_folder(present)
+    inside = f"{str(images.folder).rstrip(os.sep)}{os.sep}"
+    missing = [
+        path.removeprefix(inside).replace(os.sep, "/") if path.startswith(inside) else Path(path).name
+        for path in absent
+    ]
     if clash := [name for name in missing if has_file(images.folder, name)]:
         raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; fix or remove that line")
     return ImageSet(images.folder, sorted({*images.files, *missing}))

@@ -1,21 +1,18 @@
 """A folder of results that knows which of its files are ours."""
 
-import json
 import os
+import shutil
 import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from yolo3.errors import Yolo3Error, counted
-from yolo3.io.files import write_atomically
+from yolo3.errors import Yolo3Error
+from yolo3.io.ledger import Entry, add_to_ledger, checksum, ledger_path, unchanged_files, write_ledger
+from yolo3.io.replacing import require_replaceable
 
-LEDGER_VERSION = 1
-
-
-def ledger_path(folder: Path, job: str) -> Path:
-    return folder / f".yolo3-{job}"
+Contents = Mapping[str, bytes | Path]  # each file's bytes, or a file to copy
 
 
 @contextmanager
@@ -34,83 +31,85 @@ def exclusive(folder: Path) -> Iterator[None]:
         yield
 
 
-def written_files(folder: Path, job: str) -> set[str]:
-    """The names in a job's ledger."""
-    return {entry[0] for entry in _ledger_entries(ledger_path(folder, job))}
-
-
-def unchanged_files(folder: Path, job: str) -> dict[str, tuple[int, int]]:
-    """Those that are still as the job wrote them, each with its size and checksum."""
-    files = {}
-    for name, size, crc in _ledger_entries(ledger_path(folder, job)):
-        with suppress(OSError, ValueError):  # it is gone
-            if _checksum(folder / name) == (size, crc):
-                files[name] = size, crc
-    return files
-
-
-def _ledger_entries(ledger: Path) -> Iterator[tuple[str, int, int]]:
-    with suppress(FileNotFoundError, NotADirectoryError), ledger.open("rb") as lines:
-        for line in lines:
-            with suppress(ValueError, TypeError):  # the header, or a line cut by a kill
-                name, size, crc = json.loads(line)
-                if not Path(name).is_absolute() and ".." not in Path(name).parts:
-                    yield name, size, crc
-
-
 def _make_folder(path: Path) -> None:
     if path.exists() and not path.is_dir():
         raise Yolo3Error(f"{path}: is a file; --output needs a folder")
     path.mkdir(parents=True, exist_ok=True)
 
 
-class OutputFolder:
-    """Writes one job's files, listing each with its checksum in a ledger before it appears.
+def holds_the_same(path: Path, content: bytes | Path) -> bool:
+    return path.read_bytes() == (content.read_bytes() if isinstance(content, Path) else content)
 
-    The next run of that job removes the listed files that are unchanged. Anything else is the user's: it is never
-    removed, and a run that plans to overwrite it stops before it changes anything.
+
+class OutputFolder:
+    """Writes one job's files, and lists each with its checksum in a ledger before it appears.
+
+    A listed file that is unchanged can be made again, so the job may replace or remove it. Anything else is the user's.
     """
 
-    def __init__(self, path: Path, job: str, planned: Sequence[str], keep: Collection[str] | None = ()) -> None:
-        """`planned` are the files to come, as far as they are known. Ours in `keep` stay; None keeps all."""
+    def __init__(self, path: Path, job: str, force: bool = False) -> None:
         _make_folder(path)
-        self.path = path
-        self._ledger = ledger_path(path, job)
-        self._parts = 0
-        if len(set(planned)) < len(planned):
-            raise Yolo3Error(f"{path}: two results would be called {Counter(planned).most_common(1)[0][0]}; rename one")
-        ours = unchanged_files(path, job)
-        self._refuse([name for name in planned if name not in ours and os.path.lexists(f"{path}/{name}")])
-        self.kept = set(ours) if keep is None else {name for name in keep if name in ours}
-        stale = [name for name in ours if name not in self.kept]  # oldest first, so a run's record goes first
-        for name in stale:
-            (path / name).unlink()
-        for folder in sorted({parent for name in stale for parent in Path(name).parents[:-1]}, reverse=True):
-            with suppress(OSError):  # it holds something else
-                (path / folder).rmdir()
-        for part in [entry for entry in path.iterdir() if entry.name.startswith(f"{self._ledger.name}.part-")]:
-            part.unlink()  # left by a kill
-        lines = [{"version": LEDGER_VERSION}, *([name, *ours[name]] for name in ours if name in self.kept)]
-        write_atomically(self._ledger, "".join(json.dumps(line) + "\n" for line in lines).encode())
-        self._replaceable = self.kept | set(planned[:1])
+        self.path, self._job, self._force = path, job, force
+        self.ours = unchanged_files(path, job)
+        self._part_prefix, self._parts = f"{ledger_path(path, job).name}.part-", 0
+        self._has_ledger = False
 
     @classmethod
-    def replace_all(cls, path: Path, job: str, files: Mapping[str, bytes]) -> None:
-        folder = cls(path, job, list(files))
-        for name, data in files.items():
-            folder.write(name, data)
+    def replace_all(cls, path: Path, job: str, files: Mapping[str, bytes], force: bool = False) -> None:
+        """These files take the place of the job's earlier ones."""
+        folder = cls(path, job, force)
+        folder.require_room(list(files), files)
+        folder.write_together(files)
+        folder.prune(keep=files)
+
+    def require_room(self, planned: Sequence[str], contents: Contents | None = None) -> None:
+        """Stops if one of the user's files is in the way, unless it already has the planned contents."""
+        if len(set(planned)) < len(planned):
+            twice = Counter(planned).most_common(1)[0][0]
+            raise Yolo3Error(f"{self.path}: two results would be called {twice}; rename one")
+        taken = {
+            self.path / name: name
+            for name in planned
+            if name not in self.ours and os.path.lexists(f"{self.path}/{name}")
+        }
+        # A folder of our own results is not the user's. Writing a file there fails, but only that file.
+        taken = {path: name for path, name in taken.items() if not (path.is_dir() and self._has_files_in(name))}
+        require_replaceable(
+            taken, self._force, lambda path: bool(contents and holds_the_same(path, contents[taken[path]]))
+        )
+
+    def _has_files_in(self, folder: str) -> bool:
+        return any(name.startswith(f"{folder}/") for name in self.ours)
 
     def write(self, name: str, data: bytes) -> None:
         with self._part(name) as part:
             part.write_bytes(data)
-            self._commit(part, name, (len(data), zlib.crc32(data)))
+            self.require_room([name])
+            self.move_in({name: (part, Entry(len(data), zlib.crc32(data)))})
+
+    def write_together(self, files: Contents, origin: str = "") -> None:
+        """No file appears until all are written. The caller has made sure that they may replace what is there."""
+        with ExitStack() as stack:
+            parts = {}
+            for name, content in files.items():
+                with self._part(name) as part:
+                    stack.callback(part.unlink, missing_ok=True)
+                    if isinstance(content, Path):
+                        shutil.copyfile(content, part)
+                        parts[name] = part, Entry(*checksum(part), origin)
+                    else:
+                        part.write_bytes(content)
+                        parts[name] = part, Entry(len(content), zlib.crc32(content), origin)
+            self.move_in(parts)
+            stack.pop_all()
 
     @contextmanager
     def writing(self, name: str) -> Iterator[Path]:
         """A hidden path to write to. It becomes the file when the block ends."""
         with self._part(name) as part:
             yield part
-            self._commit(part, name, _checksum(part))
+            self.require_room([name])
+            self.move_in({name: (part, Entry(*checksum(part)))})
 
     @contextmanager
     def growing(self, name: str) -> Iterator[Callable[[bytes], None]]:
@@ -124,10 +123,44 @@ class OutputFolder:
             part.touch()
             yield append
 
+    def move_in(self, files: Mapping[str, tuple[Path, Entry]]) -> None:
+        """Complete files become results, in this order."""
+        self._start()
+        for folder in {name.rpartition("/")[0] for name in files}:
+            (self.path / folder).mkdir(parents=True, exist_ok=True)
+        add_to_ledger(self.path, self._job, ((name, entry) for name, (_, entry) in files.items()))
+        for name, (source, entry) in files.items():
+            source.replace(self.path / name)
+            self.ours[name] = entry
+
+    def prune(self, keep: Collection[str]) -> None:
+        """Removes our other files."""
+        stale = [name for name in self.ours if name not in keep]
+        for name in stale:
+            (self.path / name).unlink(missing_ok=True)
+            del self.ours[name]
+        folders = {
+            parent for name in {name.rpartition("/")[0] for name in stale} for parent in Path(name, "_").parents[:-1]
+        }
+        for folder in sorted(folders, reverse=True):
+            with suppress(OSError):  # it holds something else
+                (self.path / folder).rmdir()
+        write_ledger(self.path, self._job, self.ours)
+
+    def _start(self) -> None:
+        """Clears away what a kill may have left: hidden parts, and a cut line in the ledger."""
+        if not self._has_ledger:
+            for name in os.listdir(self.path):  # noqa: PTH208
+                if name.startswith(self._part_prefix):
+                    (self.path / name).unlink()
+            write_ledger(self.path, self._job, self.ours)
+            self._has_ledger = True
+
     @contextmanager
     def _part(self, name: str) -> Iterator[Path]:
+        self._start()
         self._parts += 1
-        part = Path(f"{self._ledger}.part-{self._parts}{Path(name).suffix}")
+        part = self.path / f"{self._part_prefix}{self._parts}{Path(name).suffix}"
         try:
             yield part
         except BaseException as error:
@@ -135,27 +168,3 @@ class OutputFolder:
             if isinstance(error, OSError) and error.filename in (None, str(part)):
                 error.filename = self.path / name
             raise
-
-    def _commit(self, part: Path, name: str, checksum: tuple[int, int]) -> None:
-        file = self.path / name
-        if name not in self._replaceable and os.path.lexists(file):
-            self._refuse([name])
-        with self._ledger.open("a") as ledger:
-            ledger.write(json.dumps([name, *checksum]) + "\n")
-        file.parent.mkdir(parents=True, exist_ok=True)
-        part.replace(file)
-
-    def _refuse(self, foreign: list[str]) -> None:
-        if foreign:
-            raise Yolo3Error(
-                f"{self.path / foreign[0]}: would be overwritten, but yolo3 did not write it or it was edited since"
-                f" ({counted(len(foreign), 'such file')}); move it away or choose another --output"
-            )
-
-
-def _checksum(path: Path) -> tuple[int, int]:
-    crc = 0
-    with path.open("rb", buffering=0) as file:
-        while block := file.read(1 << 16):
-            crc = zlib.crc32(block, crc)
-        return file.tell(), crc

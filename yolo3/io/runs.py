@@ -13,6 +13,8 @@ from yolo3.io.listed_paths import plain_path
 
 RUN_FILE = "run.json"
 DETECTIONS_FOLDER = "detections"
+REPORT_FOLDER = "report"
+NEXT_RUN_FOLDER = ".yolo3-next"  # holds a new run until it is complete and replaces the one around it
 RUN_VERSION = 1
 
 S = TypeVar("S", bound=Struct)
@@ -54,6 +56,7 @@ class Run(Struct, kw_only=True):
     finished: bool = False
     detector: Setup
     model_sha256: str = ""  # of the weights and the layers together
+    weights_id: str = ""  # of the weights alone, in whatever file
     official_weights: str = ""  # the name of the published weights, if those ran
     settings: Settings
     source: str  # the folder that `images` are relative to, or the video
@@ -64,6 +67,7 @@ class Run(Struct, kw_only=True):
     best_score: float | None = None
     counts: dict[str, int] = {}  # detections at `score`, for each class
     failures: list[Failure] = []
+    broken_links: list[str] = []
     capped: list[str] = []
     sideways: list[str] = []  # the images that their EXIF tag turned by a quarter
     trained_on: list[str] | None = None  # which of the images the model was trained on, if it remembers

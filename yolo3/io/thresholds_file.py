@@ -1,18 +1,21 @@
 """The file that `thresholds` writes and `detect --thresholds` reads."""
 
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+import msgspec
 import numpy as np
 from msgspec import Struct
 
 from yolo3.errors import Yolo3Error, listed
-from yolo3.io.files import PathLike, refuse_to_overwrite, write_atomically
+from yolo3.io.files import PathLike, write_atomically
+from yolo3.io.replacing import is_empty, require_replaceable
 from yolo3.io.runs import Run, Setup, encode_record, read_record
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.class_names import pair_classes
 
-THRESHOLDS_VERSION = 1
+THRESHOLDS_VERSION = 2  # version 1 has no hashes and no checksum
 _DEFAULT_SCORE = 0.3
 
 
@@ -23,6 +26,15 @@ class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
     classes: dict[str, float] = {}
     expected: dict[str, int] = {}  # tp, fp and fn on the images that the thresholds were picked on
     detector: Setup | None = None
+    model_sha256: str = ""  # as in run.json
+    weights_id: str = ""
+    checksum: int | None = None  # of the values as they were picked, so that a file that was edited is not replaced
+
+    def is_for_other_weights(self, weights_id: str) -> bool:
+        return bool(self.weights_id and weights_id and self.weights_id != weights_id)
+
+    def _checksum(self) -> int:
+        return zlib.crc32(ascii((self.default, sorted(self.classes.items()))).encode())
 
     def for_classes(self, class_names: Sequence[str]) -> Doubles:
         partners = pair_classes(list(self.classes), class_names)
@@ -34,9 +46,9 @@ class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
                 values[partner] = value
         return values
 
-    def save(self, path: Path) -> None:
-        refuse_to_overwrite(path, _is_thresholds_file)
-        write_atomically(path, encode_record(self))
+    def save(self, path: Path, force: bool = False) -> None:
+        require_replaceable([path], force, _is_as_picked)
+        write_atomically(path, encode_record(msgspec.structs.replace(self, checksum=self._checksum())))
 
 
 def read_thresholds(path: Path) -> Thresholds:
@@ -60,8 +72,9 @@ def class_thresholds(
     return np.full(len(class_names), float(score))
 
 
-def _is_thresholds_file(path: Path) -> bool:
+def _is_as_picked(path: Path) -> bool:
     try:
-        return bool(read_thresholds(path).expected)
+        thresholds = read_thresholds(path)
     except Yolo3Error:
-        return False
+        return is_empty(path)
+    return bool(thresholds.expected) and thresholds.checksum in (None, thresholds._checksum())

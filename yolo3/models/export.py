@@ -3,43 +3,51 @@
 from pathlib import Path
 
 from yolo3.errors import Yolo3Error
-from yolo3.io.files import PathLike
-from yolo3.io.output_folder import OutputFolder
+from yolo3.io.output_folder import OutputFolder, holds_the_same
+from yolo3.io.replacing import require_replaceable
 from yolo3.models.darknet.cfg import format_cfg
 from yolo3.models.darknet.weights import encode_weights
-from yolo3.models.keras import keras_file
+from yolo3.models.destination import OTHER_WEIGHTS, has_source, note_source, require_model_replaceable
+from yolo3.models.keras.keras_file import save_keras
 from yolo3.models.network import Network
-from yolo3.models.onnx import onnx_file
+from yolo3.models.onnx.onnx_file import save_onnx
 
 
-def check_destination(path: Path, source: PathLike | None = None) -> None:
-    """Before any work is done. `source` is the model that is being written."""
+def check_destination(path: Path, network: Network, force: bool = False) -> None:
+    """For a command to call before a long job."""
     if path.suffix.lower() not in (".weights", ".onnx", ".keras", ".h5"):
         raise Yolo3Error(f"{path}: the name must end in .weights, .onnx, .keras or .h5")
-    is_trained = path.name in ("best.keras", "last.keras") and path.with_name("checkpoint.npz").exists()
-    if is_trained and path.resolve() != Path(source or "").resolve():
-        raise Yolo3Error(f"{path}: is the result of a training run, which cannot be had again; choose another name")
+    if path.suffix.lower() != ".weights":
+        require_model_replaceable(path, network, force)
 
 
-def export(network: Network, path: Path, decoded: bool = False) -> list[Path]:
+def export(network: Network, path: Path, decoded: bool = False, force: bool = False) -> list[Path]:
     """Returns the files that were written. `decoded` puts the box decoding into an ONNX graph."""
-    check_destination(path, network.name)
-    suffix = path.suffix.lower()
+    check_destination(path, network, force)
+    suffix, written = path.suffix.lower(), [path]
     if decoded and suffix != ".onnx":
         raise Yolo3Error("--decode goes with an .onnx output")
     if suffix == ".weights":
-        files = {
-            path: encode_weights(network),
-            path.with_suffix(".cfg"): format_cfg(network).encode(),
-            path.with_suffix(".names"): "".join(f"{name}\n" for name in network.class_names).encode(),
-        }
-        OutputFolder.replace_all(path.parent, f"export-{path.name}", {file.name: data for file, data in files.items()})
-        return list(files)
-    if suffix == ".onnx":
+        written = _export_darknet(network, path, force)
+    elif suffix == ".onnx":
         from yolo3.models.onnx.graph import build_onnx
 
-        onnx_file.check_destination(path)
-        onnx_file.save_onnx(build_onnx(network, decoded=decoded), network, path)
+        save_onnx(build_onnx(network, decoded=decoded), network, path)
     else:
-        keras_file.save_keras(network, path)
-    return [path]
+        save_keras(network, path)
+    note_source(path, network)
+    return written
+
+
+def _export_darknet(network: Network, path: Path, force: bool) -> list[Path]:
+    weights = encode_weights(network)
+    files = {
+        path.name: weights,
+        path.with_suffix(".cfg").name: format_cfg(network).encode(),
+        path.with_suffix(".names").name: "".join(f"{name}\n" for name in network.class_names).encode(),
+    }
+    folder = OutputFolder(path.parent, f"export-{path.name}", force)
+    folder.require_room(list(files), files)
+    require_replaceable([path], force, lambda old: has_source(old) or holds_the_same(old, weights), OTHER_WEIGHTS)
+    folder.write_together(files)
+    return [path.with_name(name) for name in files]

@@ -11,17 +11,27 @@ from yolo3.io.files import cache_folder, write_atomically
 _CLOCK_STEP_SECONDS = 2  # the coarsest file systems' timestamps
 
 
-def remembered(key: str, find: Callable[[], bytes]) -> bytes:
-    """What `find` gave for this key before, unless the note of it is missing or damaged."""
-    note = cache_folder("notes") / hashlib.sha256(key.encode()).hexdigest()
+def recall(key: str) -> bytes | None:
+    """What was remembered under this key, unless the note of it is missing or damaged."""
     with suppress(OSError):
-        sealed = note.read_bytes()
+        sealed = _note(key).read_bytes()
         if hashlib.sha256(sealed[32:]).digest() == sealed[:32]:
             return sealed[32:]
-    fact = find()
+    return None
+
+
+def remember(key: str, fact: bytes) -> bytes:
     with suppress(OSError):
-        write_atomically(note, hashlib.sha256(fact).digest() + fact)
+        write_atomically(_note(key), hashlib.sha256(fact).digest() + fact)
     return fact
+
+
+def remembered(key: str, find: Callable[[], bytes]) -> bytes:
+    return recall(key) or remember(key, find())
+
+
+def _note(key: str) -> Path:
+    return cache_folder("notes") / hashlib.sha256(key.encode()).hexdigest()
 
 
 def file_sha256(path: Path, is_ours: bool = False) -> str:

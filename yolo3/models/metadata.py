@@ -27,6 +27,7 @@ class _Metadata(_Versioned):
     class_names: tuple[str, ...]
     official: str
     trained_on: frozenset[str] = frozenset()
+    stated_weights_id: str = ""
 
 
 _FIELDS = _Metadata.__struct_fields__[1:]

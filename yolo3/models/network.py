@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
-from yolo3.models.hashing import file_sha256
+from yolo3.models.hashing import file_sha256, remembered
 from yolo3.models.layers import Convolutional, Layer, LayerError, Shape, Yolo, convolutions, trace_shapes
 
 Resize = Literal["letterbox", "stretch"]
@@ -51,13 +51,26 @@ class StoredWeights:
     """Weights that stay in their file and are read one convolution at a time, so a cached engine never loads them."""
 
     path: Path
-    read: Callable[[], Iterator[ConvWeights]]
+    read: Callable[[], Iterator[ConvWeights]] | None  # None for a finished graph
 
     def __iter__(self) -> Iterator[ConvWeights]:
+        if self.read is None:
+            raise Yolo3Error(
+                f"{self.path}: an ONNX model only runs, on the openvino engine; use the model that it was made from"
+            )
         return self.read()
 
     def sha256(self) -> str:
         return file_sha256(self.path)
+
+
+@dataclass
+class _FoldedWeights:
+    weights: Iterable[ConvWeights]
+    epsilon: float
+
+    def __iter__(self) -> Iterator[ConvWeights]:
+        return (ConvWeights(*each.folded(self.epsilon), None) for each in self.weights)
 
 
 @dataclass(frozen=True)
@@ -70,6 +83,9 @@ class Network:
     class_names: tuple[str, ...] = ()
     official: str = ""  # the name of the published weights, if it has those
     trained_on: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # the images' content ids
+    stated_weights_id: str = field(
+        default="", compare=False, repr=False
+    )  # of an ONNX file, which cannot give its weights
     weights: Iterable[ConvWeights] = field(default=(), compare=False, repr=False)
     name: str = field(default="", compare=False)
 
@@ -144,14 +160,29 @@ class Network:
             return ""
         return hashlib.sha256(msgspec.json.encode((self.weights.sha256(), self.layers, self.epsilon))).hexdigest()
 
+    def weights_id(self) -> str:
+        """The same for every file that these weights are exported to. Empty where it is not known."""
+
+        def digest() -> bytes:
+            total = hashlib.sha256()
+            for kernel, bias, norm in self.weights:  # not the variances, which take up a change of epsilon
+                for values in (kernel, bias, *(norm or ())[:2]):
+                    total.update(np.ascontiguousarray(values, "<f4").data)
+            return total.digest()
+
+        if not isinstance(self.weights, StoredWeights):
+            return digest().hex()
+        if self.weights.read is None:
+            return self.stated_weights_id
+        return remembered(f"weights {self.weights.sha256()} {self.float_counts}", digest).hex()
+
     def folded(self) -> "Network":
-        """The same function without batch norm. Its weights can be read once."""
+        """The same function without batch norm."""
         plain = [
             msgspec.structs.replace(layer, batch_normalize=False) if isinstance(layer, Convolutional) else layer
             for layer in self.layers
         ]
-        weights = (ConvWeights(*each.folded(self.epsilon), None) for each in self.weights)
-        return replace(self, layers=tuple(plain), weights=weights)
+        return replace(self, layers=tuple(plain), weights=_FoldedWeights(self.weights, self.epsilon))
 
     def with_size(self, size: tuple[int, int]) -> "Network":
         height, width = size

@@ -32,7 +32,7 @@ from yolo3.training.devices import (
     undistributed,
 )
 from yolo3.training.loss import yolo_loss
-from yolo3.training.output import CHECKPOINT, LAST, check_output, publish, write_split_lists
+from yolo3.training.output import CHECKPOINT, LAST, check_output, publish, split_lists
 from yolo3.training.plan import Plan, Stage
 from yolo3.training.start import Start
 from yolo3.training.trainable import Trainable
@@ -44,21 +44,26 @@ _FINAL_RATE = {True: 0.3, False: 0.02}  # as a share of the peak, at the end of 
 
 
 def fit(
-    start: Start, training: Examples, validation: Examples, output: Path, plan: Plan, resume: bool = False
+    start: Start,
+    training: Examples,
+    validation: Examples,
+    output: Path,
+    plan: Plan,
+    resume: bool = False,
+    force: bool = False,
 ) -> list[Epoch]:
     """Train, and leave the best and the last model in `output`."""
-    check_output(output, resume)
+    check_output(output, resume, force)
     if not (devices := gpus()):
         tune_for_the_cpu()
     batches = Batches(training, start.network, plan.batch_size * max(1, len(devices)), plan.seed, plan.flip)
     stages = plan.stages(len(training.paths), loaded=start.loaded > 0)
     epochs = stages[-1].epochs.stop
     job = _job(start, training, validation, plan)
-    saved = read_checkpoint(output / CHECKPOINT) if (output / CHECKPOINT).is_file() else None
+    saved = read_checkpoint(output / CHECKPOINT) if resume and (output / CHECKPOINT).is_file() else None
     if saved and (changed := [name for name in job if job[name] != saved.job.get(name)]):
         raise Yolo3Error(f"{output}: was started with other {' and '.join(changed)}; resume it with the same command")
     history = saved.history if saved else []
-    write_split_lists(output, training, validation)
     start = start._replace(
         network=replace(start.network, trained_on=start.network.trained_on.union(training.content_ids))
     )
@@ -78,14 +83,14 @@ def fit(
     distributed = distribution(devices)
     with distributed(), mixed_precision(bool(devices)):
         trainable = Trainable(start.network, start.loaded, batches.canvas)
-    keeper = _Keeper(trainable, validation, output, job, history, epochs)
+    keeper = _Keeper(trainable, training, validation, output, job, history, epochs)
     if saved:
         keeper.restore(saved)
     for stage in stages:
         if (first := max(stage.epochs.start, len(history))) >= stage.epochs.stop:
             continue
         if stage.frozen:
-            trainable.train_only_new_layers()
+            trainable.train_only_new_layers(plan.freeze)
         else:
             trainable.train_from(plan.freeze)
         model = trainable.model
@@ -94,8 +99,7 @@ def fit(
             model.compile(LossScaler(optimiser) if devices else optimiser, yolo_loss(batches.slots, plan.box_loss))
             model.optimizer.build(model.trainable_variables)
         if saved and first > stage.epochs.start:
-            for variable, values in zip(model.optimizer.variables, saved.optimiser, strict=True):
-                variable.assign(values)
+            _restore_optimiser(model.optimizer, saved, (first - stage.epochs.start) * batches.per_epoch)
         with (
             distributed(),
             closing(batches.stream(first, plan.mosaic_until(epochs))) as stream,
@@ -110,6 +114,15 @@ def fit(
                 verbose=0,
             )
     return history
+
+
+def _restore_optimiser(optimiser: Any, saved: Checkpoint, steps_done: int) -> None:
+    if saved.version == 1 and len(optimiser.variables) != len(saved.optimiser):
+        # That version's first stage also trained layers that were to be frozen, so only the schedule carries over.
+        optimiser.iterations.assign(steps_done)
+        return
+    for variable, values in zip(optimiser.variables, saved.optimiser, strict=True):
+        variable.assign(values)
 
 
 def validate(network: Network, examples: Examples) -> float:
@@ -143,6 +156,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
     def __init__(
         self,
         trainable: Trainable,
+        training: Examples,
         validation: Examples,
         output: Path,
         job: dict[str, Any],
@@ -152,7 +166,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         super().__init__()
         self._trainable, self._validation, self._output = trainable, validation, output
         self._job, self._history, self._epochs = job, history, epochs
-        self._version = CHECKPOINT_VERSION
+        self._version, self._lists = CHECKPOINT_VERSION, split_lists(output, training, validation)
 
     def _variables(self) -> list[Any]:
         """In an order that does not depend on which are frozen."""
@@ -165,7 +179,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         for variable, values in zip(self._variables(), saved.weights, strict=True):
             variable.assign(values)
         # A kill may have come between the checkpoint and the models.
-        publish(self._trainable.network(), self._history, self._output)
+        publish(self._trainable.network(), self._history, self._lists, self._output)
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         from tqdm import tqdm
@@ -194,7 +208,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         self._history.append(Epoch(epoch + 1, float(logs["loss"]), score, float(optimiser.learning_rate), seconds))
         state = [keras.ops.convert_to_numpy(variable) for variable in optimiser.variables]
         Checkpoint(self._job, self._history, weights, state, self._version).save(self._output / CHECKPOINT)
-        best = undistributed(lambda: publish(network, self._history, self._output))
+        best = undistributed(lambda: publish(network, self._history, self._lists, self._output))
         log.info(
             "Epoch %d/%d: loss %.2f, validation mAP %.2f%s, %.0f s",
             *(

@@ -115,10 +115,10 @@ class Trainable:
             image, keras.layers.Concatenate(axis=1, dtype="float32")(flat) if flat[1:] else flat[0]
         )
 
-    def train_only_new_layers(self) -> None:
-        """Those, and the convolution before each output."""
+    def train_only_new_layers(self, first_layer: int = 0) -> None:
+        """Those, and the convolution before each output unless it comes before `first_layer`."""
         for index, block in self.blocks.items():
-            block.trainable = not block.loaded or index + 1 in self._outputs
+            block.trainable = not block.loaded or (index + 1 in self._outputs and index >= first_layer)
 
     def train_from(self, first_layer: int) -> None:
         for index, block in self.blocks.items():

@@ -4,15 +4,12 @@ import warnings
 from collections.abc import Callable
 from functools import cache, wraps
 from io import BytesIO
-from pathlib import Path
 from typing import Any, ParamSpec
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.figure import Figure
-from PIL import Image
 
-from yolo3.io.files import refuse_to_overwrite, write_atomically
 from yolo3.visualize.drawing import FONT_FILE
 
 P = ParamSpec("P")
@@ -21,7 +18,7 @@ P = ParamSpec("P")
 BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
 INK, GREY = "#1c2530", "#b4bcc6"
 PALETTE = (BLUE, VERMILION, GREEN, ORANGE, PINK, SKY)
-_SIGNATURE = "yolo3"
+_SIGNATURE = "yolo3"  # by which `io.replacing` knows our plots
 _LONGEST_LABEL = 28
 
 
@@ -83,16 +80,3 @@ def label_inches(names: list[str], size: float = 10) -> float:
     return 0.25 + size / 72 * max(
         sum(0.62 if character.isascii() else 1 for character in short(name)) for name in names
     )
-
-
-def save_png(path: Path, data: bytes) -> None:
-    refuse_to_overwrite(path, _is_ours)
-    write_atomically(path, data)
-
-
-def _is_ours(path: Path) -> bool:
-    try:
-        with Image.open(path, formats=["PNG"]) as image:
-            return image.info.get("Software") == _SIGNATURE
-    except OSError:
-        return False

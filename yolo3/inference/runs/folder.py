@@ -2,16 +2,18 @@
 
 import logging
 import os
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Protocol
 
 from yolo3.datasets.detection_writers import DetectionWriter, Target, coco_ids
 from yolo3.datasets.loading import ChosenImages
-from yolo3.errors import Yolo3Error, counted
+from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.inference.runs.processing import Processed
-from yolo3.inference.runs.recording import recording
+from yolo3.inference.runs.recording import Journal, recording
+from yolo3.inference.runs.run_folder import run_folder
+from yolo3.io.files import has_file
 from yolo3.io.image_sets import result_names
 from yolo3.io.listed_paths import relative_path
 from yolo3.io.runs import Run
@@ -30,40 +32,82 @@ class Workers(Protocol):
 
 
 def detect_images(
-    workers: Workers, chosen: ChosenImages, output: Path, resume: bool = False, coco_labels: Path | None = None
+    workers: Workers,
+    chosen: ChosenImages,
+    output: Path,
+    resume: bool = False,
+    coco_labels: Path | None = None,
+    force: bool = False,
 ) -> Run:
-    """Write the detections, the drawn images and `run.json` into `output`. An unreadable image is skipped."""
+    """Write the detections, the drawn images and `run.json` into `output`. An image that fails is passed over."""
+    run = _new_run(workers, chosen, output)
+    if coco_labels and run.settings.format != "coco":
+        raise Yolo3Error("--coco-ids goes with --format coco")
+    source = Path(run.source)
+    with run_folder(output, run, resume, force) as place:
+        journal = Journal(place.path) if place.earlier else None
+        unseen = _out_of_sight(place.earlier, journal, source) if place.earlier and journal else {}
+        run.images = sorted({*run.images, *unseen})
+        names = result_names(run.images)
+        if run.settings.format == "coco":
+            run.coco_image_ids, run.coco_category_ids = coco_ids(names, run.classes, coco_labels)
+        targets = list(map(Target, names, run.images, run.coco_image_ids or [0] * len(names)))
+        stamp = _Stamps(source, run, unseen)
+
+        writer = DetectionWriter(run.settings.format, run.classes, run.coco_category_ids)
+        with recording(place, run, writer, targets) as recorder:
+            if journal:
+                recorder.resume(targets, [journal.finished.get(stamp(target), -1) for target in targets])
+            del journal
+            left = [position for position in range(len(targets)) if not recorder.is_done(position)]
+            if len(left) < len(targets):
+                log.info(
+                    "Resuming: %s of %s are done.", f"{len(targets) - len(left):,}", counted(len(targets), "image")
+                )
+            if kept := [each.file for at, each in enumerate(targets) if each.file in unseen and recorder.is_done(at)]:
+                log.warning(
+                    "Kept the results of %s that cannot be seen now (%s).", counted(len(kept), "image"), listed(kept, 3)
+                )
+            with closing(workers.files(source / targets[position].file for position in left)) as results:
+                for result, position in zip(with_progress(results, len(left)), left, strict=True):
+                    recorder.add(position, targets[position], stamp(targets[position]), result)
+            recorder.finish()
+    return run
+
+
+def _new_run(workers: Workers, chosen: ChosenImages, output: Path) -> Run:
     images = chosen.images
     source = images.folder.absolute()
     if source.resolve().is_relative_to((output / "images").resolve()):
         raise Yolo3Error(f"{images.folder}: is where the drawn images go; choose another --output")
-    run, names = workers.new_run(str(source)), result_names(images.files)
-    run.images, run.source_from_output = images.files, relative_path(source, output)
+    run = workers.new_run(str(source))
+    run.images, run.broken_links = images.files, list(images.broken_links)
+    run.source_from_output = relative_path(source, output)
     if chosen.dataset:
         run.dataset, run.split = relative_path(chosen.dataset, source), chosen.split
-    if run.settings.format == "coco":
-        run.coco_image_ids, run.coco_category_ids = coco_ids(names, run.classes, coco_labels)
-    elif coco_labels:
-        raise Yolo3Error("--coco-ids goes with --format coco")
-    targets = list(map(Target, names, images.files, run.coco_image_ids or [0] * len(names)))
-    categories = hash(tuple(run.coco_category_ids or ()))
-
-    def stamp(target: Target) -> str:
-        try:
-            status = os.stat(f"{source}/{target.file}")  # noqa: PTH116 (a Path for each of a million files is slow)
-        except (OSError, ValueError):
-            return ""
-        return f"{target.name} {target.coco_id} {categories} {status.st_size} {status.st_mtime_ns}"
-
-    writer = DetectionWriter(run.settings.format, run.classes, run.coco_category_ids)
-    with recording(output, run, writer, targets, map(stamp, targets) if resume else None) as recorder:
-        left = [position for position in range(len(targets)) if not recorder.is_done(position)]
-        if len(left) < len(targets):
-            log.info("Resuming: %s of %s are done.", f"{len(targets) - len(left):,}", counted(len(targets), "image"))
-        with closing(workers.files(source / targets[position].file for position in left)) as results:
-            for result, position in zip(with_progress(results, len(left)), left, strict=True):
-                if isinstance(result, str):
-                    log.error("%s", result)
-                recorder.add(position, targets[position], stamp(targets[position]), result)
-        recorder.finish()
     return run
+
+
+def _out_of_sight(earlier: Run, journal: Journal, source: Path) -> dict[str, str]:
+    """The earlier run's images that are not there now, as on a disk that is not mounted, with their last stamps.
+
+    One that had failed is let go, because deleting a damaged image is how people fix that.
+    """
+    stamps = {file: journal.last_stamps.get(file, "") for file in earlier.images if not has_file(source, file)}
+    return {file: stamp for file, stamp in stamps.items() if stamp is not None}
+
+
+class _Stamps:
+    """A target's stamp changes whenever its result would."""
+
+    def __init__(self, source: Path, run: Run, unseen: Mapping[str, str]) -> None:
+        self._source, self._unseen = source, unseen
+        self._categories = hash(tuple(run.coco_category_ids or ()))
+
+    def __call__(self, target: Target) -> str:
+        try:
+            status = os.stat(f"{self._source}/{target.file}")  # noqa: PTH116 (a Path for each of a million files is slow)
+            state = f"{status.st_size} {status.st_mtime_ns}"
+        except (OSError, ValueError):
+            state = " ".join(self._unseen.get(target.file, "").split(" ")[-2:])
+        return f"{target.name} {target.coco_id} {self._categories} {state}"

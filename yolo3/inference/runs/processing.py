@@ -15,6 +15,7 @@ from yolo3.structures.detections import Detections
 from yolo3.visualize.drawing import draw_detections
 
 _JPEG_QUALITY = 90
+_LONGEST_JPEG_SIDE = 65_500
 
 
 class Processed(NamedTuple):
@@ -62,6 +63,7 @@ class Processor:
         return Run(
             detector=self.yolo.setup,
             model_sha256=network.fingerprint(),
+            weights_id=network.weights_id(),
             official_weights=network.official,
             settings=self.settings,
             source=source,
@@ -76,19 +78,25 @@ class Processor:
         return Processed(found, shown, image.size, image.sideways, proposals.best_score)
 
     def file(self, path: Path) -> Processed | str:
-        """The result, or why the file could not be read."""
-        ignore_exif = self.settings.ignore_exif
+        """The result, or why there is none. Whatever one image does, the run goes on."""
         try:
-            image = read_image(path, ignore_exif, self.yolo.pixels_needed)
-            full = read_image(path, ignore_exif) if self.settings.draw and image.reduced else image
-            trained_on = self.yolo.was_trained_on(path)
+            return self._file(path)
         except Yolo3Error as error:
-            return str(error)
-        except OSError as error:
-            return f"{path}: cannot be read: {error.strerror}"
-        result = self.image(image)._replace(trained_on=bool(trained_on))
+            return str(error) if str(path) in str(error) else f"{path}: {error}"
+        except Exception as error:
+            return f"{path}: could not be processed: {str(error) or type(error).__name__}"
+
+    def _file(self, path: Path) -> Processed:
+        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
+            raise Yolo3Error(f"{path}: is not a plain file")
+        ignore_exif = self.settings.ignore_exif
+        image = read_image(path, ignore_exif, self.yolo.pixels_needed)
+        result = self.image(image)._replace(trained_on=bool(self.yolo.was_trained_on(path)))
         if not self.settings.draw:
             return result
+        drawn = draw_detections((read_image(path, ignore_exif) if image.reduced else image).pixels, result.shown)
+        if max(drawn.size) > _LONGEST_JPEG_SIDE:
+            drawn.thumbnail((_LONGEST_JPEG_SIDE, _LONGEST_JPEG_SIDE))
         encoded = BytesIO()
-        draw_detections(full.pixels, result.shown).save(encoded, "JPEG", quality=_JPEG_QUALITY)
+        drawn.save(encoded, "JPEG", quality=_JPEG_QUALITY)
         return result._replace(drawn=encoded.getvalue())

@@ -17,6 +17,7 @@ from yolo3.datasets.formats.coco import default_category_ids
 from yolo3.errors import Yolo3Error
 from yolo3.inference.runs.processing import Processed, Processor
 from yolo3.inference.runs.recording import recording
+from yolo3.inference.runs.run_folder import run_folder
 from yolo3.io.images import LoadedImage, Pixels
 from yolo3.io.runs import Run, frame_name
 from yolo3.io.video import VideoSource
@@ -29,7 +30,11 @@ VIDEO_FILE = "video.mp4"
 
 
 def detect_video(
-    processor: Processor, source: VideoSource, output: Path, show: Callable[[Image.Image], bool] | None = None
+    processor: Processor,
+    source: VideoSource,
+    output: Path,
+    show: Callable[[Image.Image], bool] | None = None,
+    force: bool = False,
 ) -> Run:
     """Ctrl-C ends the run as the end of the video would. So does `show`, by returning False."""
     if Path(source.name) == (output / VIDEO_FILE).absolute():
@@ -44,7 +49,11 @@ def detect_video(
         return frame[0], result, draw_detections(frame[1], result.shown) if draw or show else None
 
     writer = DetectionWriter(run.settings.format, run.classes, run.coco_category_ids)
-    with recording(output, run, writer, more_files=[VIDEO_FILE] * draw) as recorder, _stop_on_interrupt() as stop:
+    with (
+        run_folder(output, run, force=force) as place,
+        recording(place, run, writer, more_files=[VIDEO_FILE] * draw) as recorder,
+        _stop_on_interrupt() as stop,
+    ):
         with ExitStack() as stack:
             frames = takewhile(lambda _: not stop.is_set(), stack.enter_context(closing(source.frames())))
             results = stack.enter_context(closing(processor.yolo.map(process, frames, live=source.is_live)))

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate, islice
 from pathlib import Path
 
@@ -34,7 +35,7 @@ def open_weights(path: Path, network: Network) -> StoredWeights:
         header = _SHORT_HEADER  # a 32-bit build's: those four bytes are a weight, not the top half of a counter
     if size != header + 4 * needed:
         raise Yolo3Error(f"{path}: {_misfit(size, header, network)}")
-    return StoredWeights(path, lambda: _read(path, header, network))
+    return StoredWeights(path.absolute(), partial(_read, path.absolute(), header, network))
 
 
 def open_backbone(path: Path, network: Network) -> list[ConvWeights] | None:

@@ -1,11 +1,13 @@
 """The Keras model of a `Network`, made of built-in layers only so that plain Keras can load it."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+from yolo3.errors import Yolo3Error
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.layers import (
     LEAKY_SLOPE,
@@ -35,14 +37,14 @@ def build_model(network: Network, convolve: Convolve | None = None) -> keras.Mod
     tensor = image = keras.Input((None, None, network.channels), name="image")
     outputs: list[Tensor] = []
     heads = []
-    weights = iter(network.weights)
+    weights = iter(network.weights) if network.weights != () else repeat(None)
     for index, layer in enumerate(network.layers):
         match layer:
             case Convolutional():
                 same = layer.stride == 1 and 2 * layer.padding == layer.size - 1
                 if layer.padding and not same:  # with a stride, Keras's "same" would pad other sides than Darknet
                     tensor = kl.ZeroPadding2D(layer.padding)(tensor)
-                tensor = convolve(tensor, layer, index, "same" if same else "valid", next(weights, None))
+                tensor = convolve(tensor, layer, index, "same" if same else "valid", _next_weights(weights, index))
                 tensor = _activate(tensor, layer.activation)
             case Shortcut():
                 other = _channels(outputs[layer.source], 0, tensor.shape[-1])
@@ -60,6 +62,13 @@ def build_model(network: Network, convolve: Convolve | None = None) -> keras.Mod
                 heads.append(tensor)
         outputs.append(tensor)
     return keras.Model(image, heads, name="yolo")
+
+
+def _next_weights(weights: Iterator[ConvWeights | None], index: int) -> ConvWeights | None:
+    try:
+        return next(weights)
+    except StopIteration:
+        raise Yolo3Error(f"the network's weights end before layer {index}") from None
 
 
 def save_model(model: keras.Model, path: Path) -> None:

@@ -4,9 +4,11 @@ import logging
 import re
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -14,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from yolo3.errors import Yolo3Error
-from yolo3.io.files import atomic_path, refuse_to_overwrite
+from yolo3.io.files import atomic_path
 from yolo3.models.keras.keras_yolo3 import KERAS_EPSILON, network_of_kernels
 from yolo3.models.metadata import METADATA_KEY, decode_metadata, encode_metadata
 from yolo3.models.network import MAX_PARAMETERS, BatchNorm, ConvWeights, Network, StoredWeights
@@ -27,15 +29,14 @@ _WEIGHTS_MEMBER = "model.weights.h5"
 _MAX_UNPACKED = {METADATA_KEY: 1 << 28, _WEIGHTS_MEMBER: 16 * MAX_PARAMETERS}  # an optimiser's state may be there too
 
 
-def check_destination(path: Path) -> None:
+def check_suffix(path: Path) -> None:
     if path.suffix.lower() not in (".keras", ".h5"):
         raise Yolo3Error(f"{path}: the model's name must end in .keras or .h5")
-    refuse_to_overwrite(path, _is_ours)
 
 
 def save_keras(network: Network, path: Path, weights_only: bool = False) -> Any:
     """Write the model with our metadata, and return the Keras model."""
-    check_destination(path)
+    check_suffix(path)
     is_archive = path.suffix.lower() == ".keras"
     if weights_only and is_archive:
         raise Yolo3Error(f"{path}: a weights-only file's name must end in .h5")
@@ -55,6 +56,10 @@ def save_keras(network: Network, path: Path, weights_only: bool = False) -> Any:
                 file.attrs[METADATA_KEY] = encode_metadata(network)
                 if weights_only:
                     del file.attrs["model_config"]
+        try:  # Keras passes over some failed writes, and leaves a file without weights
+            deque(_read_weights(temporary, network), maxlen=0)
+        except Yolo3Error as error:
+            raise Yolo3Error(f"{path}: could not be written whole; is the disk full?") from error
     return model
 
 
@@ -74,7 +79,7 @@ def read_keras(path: Path, described: Network | None = None) -> Network:
             log.warning("The cfg's anchors, masks or resize mode replace the ones that %s records.", path)
     else:
         network = stored or _without_metadata(path, described)
-    return replace(network, weights=StoredWeights(path, lambda: _read_weights(path, network)))
+    return replace(network, weights=StoredWeights(path.absolute(), partial(_read_weights, path.absolute(), network)))
 
 
 def _without_metadata(path: Path, described: Network | None) -> Network:
@@ -93,11 +98,8 @@ def _without_metadata(path: Path, described: Network | None) -> Network:
     return described
 
 
-def _is_ours(path: Path) -> bool:
-    try:
-        return _read_metadata(path) is not None
-    except Yolo3Error:
-        return False
+def has_metadata(path: Path) -> bool:
+    return _read_metadata(path) is not None
 
 
 @contextmanager

@@ -1,16 +1,15 @@
 """Our ONNX files: raw heads or decoded boxes, in float32 or int8, with the network's description inside."""
 
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from yolo3.errors import Yolo3Error
-from yolo3.io.files import atomic_path, refuse_to_overwrite
+from yolo3.io.files import atomic_path
 from yolo3.models.hashing import file_sha256, remembered
 from yolo3.models.metadata import METADATA_KEY, decode_metadata, encode_metadata
-from yolo3.models.network import ConvWeights, Network, StoredWeights
+from yolo3.models.network import Network, StoredWeights
 
 
 @dataclass
@@ -25,16 +24,11 @@ def head_name(number: int) -> str:
     return f"head_{number}"
 
 
-def check_destination(path: Path) -> None:
-    if path.suffix.lower() != ".onnx":
-        raise Yolo3Error(f"{path}: the model's name must end in .onnx")
-    refuse_to_overwrite(path, _is_ours)
-
-
 def save_onnx(model: Any, network: Network, path: Path) -> None:
-    check_destination(path)
     model.producer_name = "yolo3"
-    model.metadata_props.add(key=METADATA_KEY, value=encode_metadata(network))
+    model.metadata_props.add(
+        key=METADATA_KEY, value=encode_metadata(replace(network, stated_weights_id=network.weights_id()))
+    )
     model.metadata_props.add(key="names", value=json.dumps(dict(enumerate(network.class_names))))  # as viewers expect
     with atomic_path(path) as temporary:
         temporary.write_bytes(model.SerializeToString())
@@ -43,13 +37,7 @@ def save_onnx(model: Any, network: Network, path: Path) -> None:
 def read_onnx(path: Path) -> Network:
     # Importing onnx takes as long as all the rest of a start.
     text, quantized = json.loads(remembered(f"onnx {file_sha256(path)}", lambda: json.dumps(_inspect(path)).encode()))
-
-    def no_weights() -> Iterator[ConvWeights]:
-        raise Yolo3Error(
-            f"{path}: an ONNX model only runs, on the openvino engine; use the model that it was made from"
-        )
-
-    return replace(decode_metadata(text, path), weights=OnnxWeights(path, no_weights, quantized))
+    return replace(decode_metadata(text, path), weights=OnnxWeights(path.absolute(), None, quantized))
 
 
 def _inspect(path: Path) -> tuple[str, bool]:
@@ -66,10 +54,3 @@ def _inspect(path: Path) -> tuple[str, bool]:
     if not isinstance(text, str) or any(tensor.external_data for tensor in tensors):
         raise Yolo3Error(f"{path}: was not written by yolo3's export or quantize, so its outputs are unknown")
     return text, any(node.op_type == "DequantizeLinear" for node in model.graph.node)
-
-
-def _is_ours(path: Path) -> bool:
-    try:
-        return bool(read_onnx(path))
-    except Yolo3Error:
-        return False

@@ -8,6 +8,7 @@ from yolo3.datasets.formats.csv_rows import as_text
 from yolo3.evaluation.diagnostics.similar_classes import Groups
 from yolo3.evaluation.result import Evaluation
 from yolo3.io.output_folder import OutputFolder
+from yolo3.io.runs import REPORT_FOLDER
 from yolo3.visualize.report.findings import Findings
 from yolo3.visualize.report.gallery import gallery
 from yolo3.visualize.report.page import render_page
@@ -22,10 +23,11 @@ def write_report(
     similar: Groups | None = None,
     plots: bool = True,
     with_gallery: bool = True,
+    force: bool = False,
 ) -> Path:
     """Returns the page's path. By default it goes into the run's `report` folder, or else into `output`."""
     detections = result.detections_path
-    output = output or (detections.parent / "report" if result.run and detections else Path("output"))
+    output = output or (detections.parent / REPORT_FOLDER if result.run and detections else Path("output"))
     findings = Findings(result, similar)
     files = {
         PAGE: render_page(findings, gallery(findings.errors) if with_gallery else None),
@@ -35,7 +37,7 @@ def write_report(
         from yolo3.visualize.report.plots import PLOTS
 
         files |= {f"plots/{name}.png": draw(findings) for name, draw in PLOTS.items()}
-    OutputFolder.replace_all(output, "report", files)
+    OutputFolder.replace_all(output, "report", files, force)
     return output / PAGE
 
 
