@@ -185,3 +185,40 @@ def test_what_is_no_rival(cli, project):
     assert "Labels: work/Annotations" in cli("evaluate", "--detections", "work/result", "--no-report", "-q").err
     Path("work/labels/a.txt").write_text("")
     assert "more than one set" in cli("evaluate", "--detections", "work/result", status=1).err
+
+
+@pytest.mark.parametrize("output", ["labels", "photos"])
+def test_converted_detections_are_not_found_as_labels(cli, pets, output):
+    write_images("photos/a.jpg", "photos/b.jpg")
+    cli("detect", "--images", "photos", "--model", pets)
+    cli("labels", "convert", "result", output, "--to", "yolo", "--score", 0.1)
+    assert "has no labels" in cli("evaluate", status=1).err
+    Path(output, "a.txt").write_text(YOLO_BOX)
+    assert "1 file of a model's detections" in cli("evaluate", "--no-report").err
+
+
+@pytest.mark.parametrize("paths", ["path: {0}\nval: images", "val: {0}/images", "val: val.txt"])
+def test_a_copied_data_yaml_with_absolute_paths_means_the_copy(paths):
+    write_images("work/images/a.jpg")
+    root = Path("work").absolute()
+    write_files(
+        root,
+        {"data.yaml": f"{paths.format(root)}\nnames: [dog]", "val.txt": f"{root}/images/a.jpg", "labels/a.txt": ""},
+    )
+    shutil.copytree("work", "copy")
+    Path("copy/labels/a.txt").write_text(YOLO_BOX)
+    assert len(load_dataset("copy/data.yaml").table) == 1
+
+
+def test_a_data_yaml_does_not_take_another_splits_detections_for_val():
+    names = ("train/1", "train/2", "train/3", "val/1", "val/2", "test/1")
+    write_images(*(f"images/{name}.jpg" for name in names))
+    files = {"data.yaml": "train: images/train\nval: images/val\ntest: images/test\nnames: [dog]"}
+    write_files(Path(), files | {f"labels/{name}.txt": YOLO_BOX for name in names})
+    Path("dt").mkdir()
+    Path("dt/1.txt").touch()
+    with pytest.raises(Yolo3Error, match="fit the splits"):
+        evaluate("data.yaml", "dt")
+    for name, split in (("2", "val"), ("3", "train")):
+        Path(f"dt/{name}.txt").touch()
+        assert evaluate("data.yaml", "dt").dataset.split == split

@@ -186,6 +186,11 @@ def test_a_doubtful_csv_is_refused(text, message):
         read("labels.csv", text)
 
 
+def test_a_spreadsheets_unicode_text_with_three_decimals():
+    text = f"{HEADER}\na.jpg,400,300,dog,11;000,21;000,150;500,60;000".replace(",", "\t").replace(";", ",")
+    assert boxes(read("labels.txt", text.encode("utf-16"))) == [[10, 20, 150.5, 60]]
+
+
 def test_class_names_as_people_type_them():
     names = ["café", "cafe\u0301", '"big\ndog"', "Big dog."]
     data = read("labels.csv", HEADER + "".join(f"\na.jpg,100,80,{name},11,21,50,60" for name in names))
@@ -220,6 +225,14 @@ def test_a_pose_is_not_a_polygon():
     assert boxes(read("set/data.yaml", "train: images/train\nkpt_shape: [2, 2]\nnames: [dog]")) == [
         [0.1, 0.2, 0.5, 0.6]
     ]
+
+
+@pytest.mark.parametrize("keypoints", [".9 .9 .8 .8", ".9 .9 2 .8 .8 0"])
+def test_poses_in_a_labels_folder_and_in_predictions(keypoints):
+    pose = f"0 .3 .4 .4 .4 {keypoints}"
+    write_files(Path(), {"set/data.yaml": "kpt_shape: [2, 2]", "set/val/labels/a.txt": pose, "dt/a.txt": f"{pose} .9"})
+    result = evaluate("set/val/labels", "dt", iou=0.99)
+    assert result.map == 1 and boxes(result.dataset) == [[0.1, 0.2, 0.5, 0.6]]
 
 
 def test_ultralytics_txt_needs_its_scores():

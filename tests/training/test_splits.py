@@ -130,3 +130,72 @@ def test_a_version_1_checkpoint_goes_on_with_the_images_that_it_had(cli, pets):
     read_checkpoint(path)._replace(version=1).save(path)
     write_files(Path("set"), {"train.txt": "0\n1", "val.txt": "2"})  # version 1 took no notice of these
     assert "Training on 9 images and validating on 1" in cli(*command, "--resume").err
+
+
+def csv_of(*files):
+    return "filename,class,xmin,ymin,xmax,ymax\n" + "".join(f"{file},dog,11,21,50,60\n" for file in files)
+
+
+def cvat_of(**subsets):
+    box = '<box label="dog" xtl="10" ytl="20" xbr="50" ybr="60"/>'
+    images = "".join(f'<image name="{name}.jpg" subset="{subset}">{box}</image>' for name, subset in subsets.items())
+    return f"<annotations>{images}</annotations>"
+
+
+FLAT, NESTED = "images/a images/b images/c images/d", "train/a train/b valid/c test/d"
+LISTS = {"train": "{0}a.jpg\n{0}b.jpg", "val": "{0}c.jpg", "test": "{0}d.jpg"}
+DARKNET = {f"data/obj/{name}.txt": "0 .3 .5 .4 .5" for name in "abcd"}
+DARKNET |= {f"data/{name}.txt": text.format("data/obj/") for name, text in LISTS.items()}
+IN_DARKNET = "data/obj/a data/obj/b data/obj/c data/obj/d"
+VISDRONE = "Vis-train/a Vis-train/b Vis-val/c Vis-test-dev/d"
+# Each has a and b to train on, c to validate on, and d to leave alone.
+DECLARED = {
+    "subsets": ("", FLAT, {"annotations.xml": cvat_of(a="Train", b="Train", c="Validation", d="Test")}),
+    "default subset": ("", FLAT, {"annotations.xml": cvat_of(a="default", b="default", c="Validation", d="Test")}),
+    "one file's folders": ("all.csv", NESTED, {"all.csv": csv_of(*(f"{name}.jpg" for name in NESTED.split()))}),
+    "one file and lists": (
+        "all.csv",
+        FLAT,
+        {"all.csv": csv_of("a.jpg", "b.jpg", "c.jpg", "d.jpg")} | {f"{k}.txt": v.format("") for k, v in LISTS.items()},
+    ),
+    "autosplit": (
+        "",
+        FLAT,
+        {f"labels/{name}.txt": "0 .3 .5 .4 .5" for name in "abcd"}
+        | {f"autosplit_{k}.txt": v.format("./images/") for k, v in LISTS.items()},
+    ),
+    "above darknet's data": ("", IN_DARKNET, DARKNET),
+    "below darknet's data": ("data/obj", IN_DARKNET, DARKNET),
+    "cvat's keys": (
+        "data/o.data",
+        IN_DARKNET,
+        DARKNET | {"data/o.data": "Train = data/train.txt\nValidation = data/val.txt"},
+    ),
+    "long names": ("", VISDRONE, {f"{name}.xml": DOG for name in VISDRONE.split()}),
+    "a gap in a list": (
+        "",
+        FLAT,
+        {f"Annotations/{name}.xml": DOG for name in "abcd"}
+        | {"ImageSets/Main/train.txt": "a\nb\nlost", "ImageSets/Main/val.txt": "c"},
+    ),
+    "valid for val": (
+        "data.yaml",
+        "train/images/a train/images/b val/images/c",
+        {f"{name}.txt": "0 .3 .5 .4 .5" for name in ("train/labels/a", "train/labels/b", "val/labels/c")}
+        | {"data.yaml": "train: ../train/images\nval: ../valid/images\nnc: 1"},
+    ),
+}
+
+
+@pytest.mark.parametrize("case", DECLARED)
+def test_every_way_to_declare_splits(case):
+    path, images, files = DECLARED[case]
+    write_images(*(f"set/{name}.jpg" for name in images.split()))
+    write_files(Path("set"), files)
+    assert chosen(f"set/{path}") == [["a", "b"], ["c"]]
+
+
+def test_trainval_means_both():
+    labelled(*(f"set/{name}" for name in NESTED.split()))
+    training, validation = chosen("set", "trainval")
+    assert sorted(training + validation) == ["a", "b", "c"]

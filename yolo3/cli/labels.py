@@ -82,6 +82,8 @@ def _split(arguments: Namespace) -> int:
     print_table(["Objects", *splits], rows, [["images", *(f"{len(own):,}" for own in splits.values())]])
     print(f"\nWrote the lists and {arguments.output / 'data.yaml'}; give that to train as --data")
     log_warnings(data.warnings)
+    if data.splits:
+        log_warnings([f"The data set has splits of its own ({listed(data.splits)}); these lists draw them all anew."])
     if lost := data.image_paths.count(None):
         log_warnings([f"Found no file for {counted(lost, 'image')}, so their copies may be split up; give --images."])
     return 0

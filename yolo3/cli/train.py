@@ -4,7 +4,7 @@ from pathlib import Path
 
 from yolo3.cli.options import add_force, add_labelled_data, add_model_source, read_options, seed
 from yolo3.cli.printing import percent
-from yolo3.errors import printable
+from yolo3.errors import Yolo3Error, printable
 
 log = logging.getLogger(__name__)
 
@@ -51,12 +51,17 @@ def run(arguments: Namespace) -> None:
         mosaic=not arguments.no_mosaic,
     )
     check_output(arguments.output, arguments.resume, arguments.force)
-    layout = find_layout(arguments.data, read_options(arguments), arguments.split)
+    if not arguments.data.exists():  # before a model is downloaded
+        raise Yolo3Error(f"{arguments.data}: no such file or folder; give the labels as a folder or a file")
     overrides = {name: getattr(arguments, name) for name in ("anchors", "size", "resize", "encoding")}
     source = load_source(arguments.model, arguments.cfg, not arguments.from_scratch, **overrides)
-    choice = layout, arguments.split, arguments.val_split, plan.seed
-    earlier = examples_of_checkpoint(arguments.output / CHECKPOINT, *choice) if arguments.resume else None
-    training, validation = earlier or load_examples(*choice, source.trained_on)
+    options, choice = read_options(arguments), (arguments.split, arguments.val_split, plan.seed)
+    examples = None
+    if arguments.resume:
+        examples = examples_of_checkpoint(arguments.output / CHECKPOINT, arguments.data, options, *choice)
+    if not examples:
+        examples = load_examples(find_layout(arguments.data, options, arguments.split), *choice, source.trained_on)
+    training, validation = examples
     anchors = None if arguments.anchors else better_anchors(source, training.table, plan.seed)
     start = starting_point(source, training.table.class_names, anchors, plan.seed)
     print(printable(start.summary), flush=True)

@@ -9,6 +9,8 @@ import numpy as np
 from yolo3.datasets.formats import LABEL_FORMATS, label_format
 from yolo3.datasets.formats.text_rows import sort_labels
 from yolo3.errors import Yolo3Error, listed
+from yolo3.io.class_lists import is_yaml
+from yolo3.io.files import read_head
 from yolo3.io.listed_paths import plain_path
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.class_names import pair_classes
@@ -31,7 +33,8 @@ def is_numbered(table: BoxTable) -> bool:
 
 
 def class_list_in(folder: Path) -> Path | None:
-    return next(filter(Path.is_file, (folder / name for name in _CLASS_LISTS)), None)
+    lists = filter(Path.is_file, (folder / name for name in _CLASS_LISTS))
+    return next((path for path in lists if not is_yaml(path) or "names" in read_head(path, 1 << 20)), None)
 
 
 def class_list_near(folder: Path) -> Path | None:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.recognition import DRAFTS, unedited_drafts
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.listed_paths import real_paths, relative_path
 from yolo3.io.output_folder import Contents, OutputFolder, holds_the_same
@@ -23,6 +24,8 @@ def write_converted(
     paths = [source.path for source in data.sources] or [Path(data.table.origin)]
     labels = ", ".join(relative_path(path, output) for path in paths)
     origin = f"{labels}\n{data.split}" + "\nin one file" * is_one_file
+    if all(unedited_drafts(source.folder, source.files) == len(source.files) for source in data.sources):
+        origin += DRAFTS * bool(data.sources or data.table.format == "detections")
     folder = OutputFolder(output, "labels", force)
     folder.require_room(list(files), files)
 

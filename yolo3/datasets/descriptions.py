@@ -13,7 +13,7 @@ from yolo3.errors import Yolo3Error, listed
 from yolo3.io.class_lists import is_yaml, read_yaml
 from yolo3.io.darknet_data import data_entry, is_data_file
 from yolo3.io.files import read_head, walk
-from yolo3.io.listed_paths import endings, plain_path
+from yolo3.io.listed_paths import endings, in_this_copy, plain_path
 
 _NAMES_A_SPLIT = re.compile(rf"(?im)^\s*({'|'.join(SPELLINGS)})\s*[:=]")
 _NAMES_CLASSES = re.compile(r"(?im)^\s*(names|nc|classes)\s*[:=]")
@@ -42,13 +42,19 @@ def description_in(folder: Path) -> Path | None:
     return folder / ("data.yaml" if len(names) > 1 else names[0]) if names else None
 
 
+def has_keypoints(path: Path) -> bool:
+    """Whether this YAML file, or a `data.yaml` in or above this folder, describes poses."""
+    places = [path] if is_yaml(path) else [folder / "data.yaml" for folder in plain_path(path / "_").parents[:3]]
+    return any(re.search(r"(?m)^kpt_shape\s*:", read_head(place, _HEAD_BYTES)) for place in places)
+
+
 def read_description(path: Path, encoding: str) -> Description:
     return _read_yaml(path, encoding) if is_yaml(path) else _read_data_file(path, encoding)
 
 
 def _read_data_file(path: Path, encoding: str) -> Description:
     splits, missing = {}, {}
-    for key in ("train", "valid", "test"):
+    for key in SPELLINGS:
         try:
             if entry := data_entry(path, key, encoding):
                 splits[SPELLINGS[key]] = [entry]
@@ -65,7 +71,7 @@ def _read_yaml(path: Path, encoding: str) -> Description:
     splits, missing = {}, {}
     for key in (key for key in content if key.lower() in SPELLINGS):
         entries = _texts(content, key, path)
-        places = [_locate(entry, roots, path.parent) for entry in entries]
+        places = [_locate(entry, roots, path) for entry in entries]
         if None in places:
             missing[SPELLINGS[key.lower()]] = (
                 f"{path}: {key} names {entries[places.index(None)][:200]!r}, which does not exist"
@@ -90,9 +96,20 @@ def _texts(content: Mapping[str, Any], key: str, path: Path) -> list[str]:
     return [each.strip().replace("\\", "/") for each in values if each.strip() not in ("", "~", "null", "None")]
 
 
-def _locate(entry: str, roots: list[Path], folder: Path) -> Path | None:
+def _locate(entry: str, roots: list[Path], description: Path) -> Path | None:
+    spellings = (
+        re.sub(r"\b(val|valid|validation)\b(?!.*\bval)", word, entry) for word in ("val", "valid", "validation")
+    )
+    for spelling in dict.fromkeys([entry, *spellings]):
+        if place := _existing(spelling, roots, description.parent):
+            copy = in_this_copy(str(plain_path(place)), description)
+            return Path(copy) if copy else place
+    return None
+
+
+def _existing(entry: str, roots: list[Path], folder: Path) -> Path | None:
     # Roboflow writes `../train/images` for a folder that lies beside the file.
-    inside = [folder / entry[3:]] if re.fullmatch(r"\.\./(train|valid|test)/images/?", entry) else []
+    inside = [folder / entry[3:]] if re.fullmatch(r"\.\./(train|val|valid|test)/images/?", entry) else []
     # A path from another machine, such as /content/set/images/val, often still has the right end.
     moved = [folder / end for end in endings(entry, shortest=1) if end.lower() not in IMAGE_FOLDERS]
     return next(filter(os.path.exists, (*inside, *(root / entry for root in roots), *moved, Path(entry))), None)

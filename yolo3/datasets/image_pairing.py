@@ -1,5 +1,7 @@
 """Which labelled image each image of the detections is, and which split of a data set they cover."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from yolo3.datasets.dataset import Dataset
@@ -7,8 +9,9 @@ from yolo3.datasets.image_names import pair_images
 from yolo3.datasets.layout import Layout
 from yolo3.datasets.results import Results
 from yolo3.datasets.split_names import SPLITS, other_splits, split_of_folder
-from yolo3.errors import Yolo3Error, listed
+from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.listed_paths import plain_path, short_path
+from yolo3.structures.boxes import Indices
 
 
 def image_partners(data: Dataset, results: Results) -> list[int]:
@@ -70,23 +73,32 @@ def _by_id(data: Dataset, ids: list[str]) -> list[int]:
 
 def labels_of(layout: Layout, results: Results) -> Dataset:
     """With no split asked for: the split that holds all the detections' images, or else the whole data set."""
-    default = layout.scoring_split
-    if default and layout.has_labels(default):
-        data = layout.read(default)
-        partners = image_partners(data, results)
-        if (min if results.run else max)(partners, default=0) >= 0:
-            return data
+    by_id = results.by_ids and results.table.image_files is None
+    default, partners = None, []
+    if layout.scoring_split and layout.has_labels(layout.scoring_split):
+        default = layout.read(layout.scoring_split)
+        partners = image_partners(default, results)
+        is_sure = by_id or results.run or not partners or len(set(partners)) == len(default)
+        if is_sure and min(partners, default=0) >= 0:  # so the other splits need not be read
+            return default
     data = layout.read()
-    if not data.splits or not results.images:
-        return data
-    if results.by_ids and results.table.image_files is None:
-        whole = np.array(image_partners(data, results))
-        fitting = {name: whole for name in SPLITS if name in data and np.isin(whole, data.splits[name]).all()}
-    else:
-        by_split = {name: np.array(image_partners(data[name], results)) for name in SPLITS if name in data}
-        fitting = {name: data.splits[name][partners] for name, partners in by_split.items() if partners.min() >= 0}
+    fitting = _fitting_splits(data, results, by_id) if results.images else {}
     if len({tuple(images) for images in fitting.values()}) > 1 and not results.image_folder:
-        raise Yolo3Error(
-            f"{short_path(layout.path)}: the detections' names fit the splits {listed(fitting)}; give --split"
-        )
-    return data[next(iter(fitting))] if len(fitting) == 1 else data
+        where = short_path(layout.path)
+        raise Yolo3Error(f"{where}: the detections' names fit the splits {listed(fitting)}; give --split")
+    if len(fitting) == 1:
+        return data[next(iter(fitting))]
+    if default and not results.run and max(partners, default=-1) >= 0:
+        others = f"Not scored, not being in the split {default.split}: {counted(partners.count(-1), 'image')}."
+        return replace(default, table=default.table.warn(others)) if -1 in partners else default
+    return data
+
+
+def _fitting_splits(data: Dataset, results: Results, by_id: bool) -> dict[str, Indices]:
+    """Each split that has every image of the detections, with those images."""
+    names = [name for name in SPLITS if name in data]
+    if by_id and names:
+        whole = np.array(image_partners(data, results))
+        return {name: whole for name in names if np.isin(whole, data.splits[name]).all()}
+    by_split = {name: np.array(image_partners(data[name], results)) for name in names}
+    return {name: data.splits[name][partners] for name, partners in by_split.items() if partners.min() >= 0}

@@ -10,9 +10,9 @@ from yolo3.datasets.formats import label_format
 from yolo3.datasets.formats.record import ReadOptions
 from yolo3.datasets.image_names import ROLE_FOLDERS, loose_stem
 from yolo3.datasets.places import IMAGE_FOLDERS, LABEL_FOLDERS, children, image_folders_of, label_folders_of
-from yolo3.datasets.recognition import LabelFiles, is_our_conversion, label_files
+from yolo3.datasets.recognition import LabelFiles, is_our_conversion, label_files, unedited_drafts
 from yolo3.datasets.sources import Source
-from yolo3.datasets.split_names import split_in, split_of_folder, split_of_path
+from yolo3.datasets.split_names import are_splits, split_in, split_of_folder, split_of_path
 from yolo3.errors import Yolo3Error, listed
 from yolo3.io.files import has_file, without_suffix
 from yolo3.io.image_sets import images_under
@@ -53,7 +53,9 @@ def sources_near(images: Path, options: ReadOptions) -> list[Source]:
     if len(found) > 1 or above:
         files = images_under(images)
         found = [labels for labels in (*found, *above) if _mentions_any(labels, files)] or found
-    return _only_one(found, images)
+    return _only_one(
+        [labels for labels in found if unedited_drafts(labels.folder, labels.files) < len(labels.files)], images
+    )
 
 
 def _candidates_in(folder: Path, options: ReadOptions) -> list[LabelFiles]:
@@ -159,8 +161,7 @@ def _by_part(labels: LabelFiles) -> dict[tuple[str, str], list[str]]:
     """The files below each part's folder, by that folder and its split."""
     folders = {folder: folder.split("/") for folder in {file.rpartition("/")[0] for file in labels.files}}
     splits = {folder: list(map(split_of_folder, names)) for folder, names in folders.items()}
-    # One folder called `train` may well hold images of trains.
-    is_split = len({next(filter(None, each), "") for each in splits.values()} - {""}) > 1
+    is_split = are_splits([next(filter(None, each), "") for each in splits.values()])
     parts = {}
     for folder, names in folders.items():
         split = next(filter(None, splits[folder]), "") if is_split else ""

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from yolo3.datasets.formats.record import ReadOptions
 from yolo3.datasets.image_names import loose_stem
 from yolo3.datasets.sources import Source, read_part
 from yolo3.datasets.split_lists import SplitList
-from yolo3.datasets.split_names import SPLITS, split_name, split_of_path
+from yolo3.datasets.split_names import SPLITS, are_splits, split_name, split_of_folder, split_of_path
 from yolo3.errors import Yolo3Error, listed
 from yolo3.io.files import PathLike, without_suffix
 from yolo3.io.image_sets import images_under, result_names
@@ -33,10 +34,16 @@ class Layout:
     is_described: bool = False  # whether the user named its data.yaml or .data file
 
     @property
-    def splits(self) -> list[str]:
-        """The declared ones. A lone folder that happens to be called `test` declares nothing."""
+    def outer_splits(self) -> list[str]:
+        """Those that folders, lists and file names declare, which are known without reading a label."""
         names = {source.split for source in self.sources if source.prefix and source.split} | set(self.lists)
         return [name for name in (*SPLITS, "trainval") if name in names]
+
+    @property
+    def splits(self) -> list[str]:
+        """Also those inside one file of labels, such as a CVAT project's subsets."""
+        is_one_file = len(self.sources) == 1 and self.sources[0].path != self.sources[0].folder
+        return self.outer_splits or (list(self._whole.splits) if is_one_file else [])
 
     @property
     def training_split(self) -> str | None:
@@ -45,22 +52,25 @@ class Layout:
     @property
     def scoring_split(self) -> str | None:
         """What Darknet and Ultralytics score when they are given this file."""
-        return next((name for name in ("val", "test") if name in self.splits and self.is_described), None)
+        return next((name for name in ("val", "test") if self.is_described and name in self.splits), None)
 
     def has_labels(self, split: str) -> bool:
         return split in self.splits and all(source.files for source in self._sources_of(split))
 
-    def read(self, split: PathLike | None = None) -> Dataset:
-        """`split` is a name, or a list of images."""
+    def read(self, split: PathLike | None = None, strict: bool = True) -> Dataset:
+        """`split` is a name, or a list of images. Unless it is `strict`, a list may name images without labels."""
         if split is None:
-            return self._read_whole()
+            return self._whole
         if own := self._sources_of(split):
             return replace(self._read(own), split=split_name(str(split)))
         if (path := self._list_of(split)) is None:
             return self._read_folder(str(split))
         chosen = SplitList(path, self.options.encoding)
         data = self._read(_narrowed(self._labelled, chosen.stems))
-        return replace(data.keep_images(chosen.choose(data)), split=split_name(str(split)))
+        images, warnings = (np.empty(0, np.int64), []) if strict else chosen.choose_known(data)
+        data = data.keep_images(images if len(images) else chosen.choose(data))
+        table = replace(data.table, warnings=(*data.table.warnings, *warnings))
+        return replace(data, table=table, split=split_name(str(split)))
 
     def images(self, split: PathLike, strict: bool = True) -> list[Path]:
         """A split's image files, with or without labels. Where folders or lists tell, no label is read.
@@ -78,8 +88,7 @@ class Layout:
                 if paths := images_in_list(folder, path, self.options.encoding, strict):
                     return paths
         if path and not strict:
-            data = self._read(self._labelled)
-            return _paths(data.keep_images(SplitList(path, self.options.encoding).choose_known(data)[0]), strict)
+            return _paths(self._whole[str(split)], strict) if str(split) in self._whole else []
         return _paths(self.read(split), strict)
 
     def _images_of(self, source: Source, strict: bool) -> list[Path]:
@@ -97,11 +106,12 @@ class Layout:
     def _read(self, sources: Sequence[Source]) -> Dataset:
         return Dataset.from_parts([read_part(source, self.options) for source in sources])
 
-    def _read_whole(self) -> Dataset:
+    @cached_property
+    def _whole(self) -> Dataset:
         data = self._read(self._labelled)
         owners = np.repeat([source.split for source in data.sources], [len(part.table.images) for part in data.parts])
         splits, warnings = {}, []
-        for name in self.splits:
+        for name in self.outer_splits:
             if name in self.lists:
                 splits[name], more = SplitList(self.lists[name], self.options.encoding).choose_known(data)
                 warnings += more
@@ -109,15 +119,20 @@ class Layout:
                 splits[name] = np.flatnonzero(owners == name)
         warnings += [f"No labels for {short_path(source.folder)}." for source in self.sources if not source.files]
         table = replace(data.table, warnings=(*data.table.warnings, *warnings))
-        splits = splits or _by_first_folder(table)
+        splits = splits or _by_folder(table)
         return replace(data, table=table, splits={name: images for name, images in splits.items() if len(images)})
 
     def _read_folder(self, name: str) -> Dataset:
         """A split that is only a folder in the images' names."""
         if split_name(name) in self.missing:
             raise Yolo3Error(self.missing[split_name(name)])
-        data, wanted = self._read(self._labelled), split_name(name.strip("/"))
-        kept = np.flatnonzero([wanted in map(split_name, image.split("/")[:-1]) for image in data.table.images])
+        data, wanted = self._whole, split_name(name.strip("/"))
+        if wanted in data:
+            return data[wanted]
+        if wanted == "trainval" and "train" in data:
+            kept = np.union1d(data.splits["train"], data.splits.get("val", data.splits["train"]))
+        else:
+            kept = np.flatnonzero([wanted in map(split_name, image.split("/")[:-1]) for image in data.table.images])
         if not len(kept):
             known = f"one of {listed(self.splits)}, or " if self.splits else ""
             raise Yolo3Error(
@@ -152,11 +167,16 @@ def _narrowed(sources: Sequence[Source], stems: set[str]) -> list[Source]:
     return [replace(source, files=files or source.files[:1], is_whole=False)]
 
 
-def _by_first_folder(table: BoxTable) -> dict[str, Indices]:
+def _by_folder(table: BoxTable) -> dict[str, Indices]:
     """The splits of one file that holds several, such as a CVAT project's."""
-    folders = np.array([split_name(name.partition("/")[0]) if "/" in name else "" for name in table.images])
-    splits = {name: np.flatnonzero(folders == name) for name in SPLITS if len(folders)}
-    return splits if sum(len(images) > 0 for images in splits.values()) > 1 else {}
+    folders = [name.rpartition("/")[0] for name in table.images]
+    by_folder = {
+        folder: next(filter(None, map(split_of_folder, folder.split("/")[::-1])), "") for folder in set(folders)
+    }
+    if not are_splits(by_folder.values()):
+        return {}
+    splits = np.array([by_folder[folder] for folder in folders])
+    return {name: np.flatnonzero(splits == name) for name in SPLITS}
 
 
 def images_in_list(folder: Path, split_list: Path, encoding: str, strict: bool = True) -> list[Path]:

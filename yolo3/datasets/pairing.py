@@ -137,7 +137,13 @@ def _class_names(truth: BoxTable, results: Results, warnings: list[str]) -> Sequ
         if is_numbered(truth) and found.class_names and set(found.class_names).isdisjoint(truth.class_names):
             raise Yolo3Error("the labels' classes are numbers, but the detections' are names; give --classes")
         return found.class_names
-    if results.by_ids and truth.coco_category_ids is not None:
+    # Ultralytics, whose records have file names, counts its own classes and knows nothing of the labels' ids.
+    has_own_ids = found.image_files and not set(map(int, found.class_names)) <= set(truth.coco_category_ids or ())
+    if (
+        results.by_ids
+        and truth.coco_category_ids is not None
+        and not (has_own_ids and _list_that_ids_count(truth, found))
+    ):
         known = dict(zip(truth.coco_category_ids, truth.class_names, strict=True))
     elif results.by_ids and (names := results.class_list or _list_that_ids_count(truth, found)):
         known = dict(zip(coco.likely_category_ids(found.class_names, names), names, strict=True))

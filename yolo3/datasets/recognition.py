@@ -12,12 +12,13 @@ from yolo3.datasets.formats.record import HEAD_BYTES, ReadOptions
 from yolo3.datasets.split_names import SPELLINGS
 from yolo3.io.files import numbered_lines, read_head, walk, without_suffix
 from yolo3.io.image_sets import IMAGE_SUFFIXES
-from yolo3.io.ledger import unchanged_files
+from yolo3.io.ledger import Entry, ledger_path, unchanged_files
 from yolo3.io.listed_paths import plain_path
 from yolo3.io.runs import DETECTIONS_FOLDER, RUN_FILE
 
 _NOT_BOXES = ("classes.txt", "_classes.txt", "readme.txt", "license.txt", "readme.dataset.txt", "readme.roboflow.txt")
 _SAMPLE = 12
+DRAFTS = "\nmade from detections"  # ends such a file's origin in the ledger
 # For files that no format recognises: the reader whose message will best say what is wrong.
 _GUESSES = {".xml": "voc", ".txt": "txt", ".json": "coco", ".csv": "tensorflow"}
 
@@ -42,7 +43,7 @@ def is_image_list(head: str) -> bool:
 def format_of_file(path: Path, options: ReadOptions) -> str | None:
     """A file that the user named may have any suffix."""
     head = read_head(path, HEAD_BYTES, options.encoding)
-    names = sorted(LABEL_FORMATS, key=lambda name: label_format(name).suffix != path.suffix.lower())
+    names = sorted(LABEL_FORMATS, key=lambda name: not label_format(name).file_name)  # the more telling first
     return next((name for name in names if label_format(name).recognise(head)), None)
 
 
@@ -105,9 +106,22 @@ def _recognised(
 
 def is_our_conversion(labels: LabelFiles) -> bool:
     """Whether `labels convert` wrote all these files, and nobody has edited them."""
-    folder = plain_path(labels.folder)
-    first = folder / labels.files[0]
-    for output in first.parents[: len(first.relative_to(folder).parts) + 2]:
-        if ours := unchanged_files(output, "labels"):
-            return all(os.path.relpath(folder / file, output).replace(os.sep, "/") in ours for file in labels.files)
-    return False
+    return len(_unedited(labels.folder, labels.files, "labels")) == len(labels.files)
+
+
+def unedited_drafts(folder: Path, files: Sequence[str]) -> int:
+    """How many of these label files are a model's detections, which nobody has corrected."""
+    written = _unedited(folder, files, "detect") if plain_path(folder).name == DETECTIONS_FOLDER else []
+    return len(written) or sum(DRAFTS in entry.origin for entry in _unedited(folder, files, "labels", DRAFTS.strip()))
+
+
+def _unedited(folder: Path, files: Sequence[str], job: str, needed_word: str = "") -> list[Entry]:
+    """The entries of the nearest ledger. One without `needed_word` is not worth checking."""
+    folder = plain_path(folder)
+    for output in (folder / files[0]).parents[: files[0].count("/") + 3]:
+        ledger = ledger_path(output, job)
+        if ledger.is_file() and needed_word.encode() in ledger.read_bytes():
+            ours = unchanged_files(output, job)
+            names = (os.path.relpath(folder / file, output).replace(os.sep, "/") for file in files)
+            return [ours[name] for name in names if name in ours]
+    return []

@@ -91,7 +91,9 @@ def _read_txt_files(folder: Path, files: list[str], forced: str | None, options:
     """One txt file for each image, in pixels or in YOLO's fractions."""
     layout = (yolo if forced == "yolo" else txt).DETECTION_LAYOUT
     try:
-        rows = read_rows(folder, files, layout, options.encoding, partial(yolo.polygon_as_box, scored=True))
+        rows = read_rows(
+            folder, files, layout, options.encoding, partial(yolo.as_box, keypoints=options.keypoints, scored=True)
+        )
     except Yolo3Error as error:
         heads = (read_head(folder / file, HEAD_BYTES, options.encoding) for file in files)
         if yolo.recognise(next(filter(str.strip, heads), "")):

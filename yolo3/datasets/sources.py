@@ -12,6 +12,7 @@ from yolo3.datasets.formats import label_format
 from yolo3.datasets.formats.record import ReadOptions
 from yolo3.datasets.image_names import loose_stem, pair_images
 from yolo3.datasets.places import image_folders_of, split_folders, subfolders
+from yolo3.datasets.recognition import unedited_drafts
 from yolo3.datasets.split_names import other_splits, split_of_path
 from yolo3.errors import Yolo3Error, counted
 from yolo3.io.class_lists import read_class_names
@@ -19,7 +20,6 @@ from yolo3.io.files import has_file, walk, without_suffix
 from yolo3.io.image_sets import ImageSet, images_under, result_names
 from yolo3.io.ledger import unchanged_files
 from yolo3.io.listed_paths import plain_path, short_path
-from yolo3.io.runs import DETECTIONS_FOLDER
 from yolo3.structures.box_table import BoxTable
 
 
@@ -107,7 +107,9 @@ class Part:
     def _shares_folder(self, located: Located) -> bool:
         """Whether the other images belong to other splits, as with `labels/val` beside one flat `images`."""
         source = self.source
-        if not source or not located.folder or not located.unlabelled or split_of_path(located.folder):
+        if not source or not located.folder or not located.unlabelled:
+            return False
+        if source.split and split_of_path(located.folder) == source.split:
             return False
         siblings = subfolders(source.folder.parent) if source.prefix else other_splits(source.folder)
         suffix = label_format(source.format).suffix
@@ -127,11 +129,8 @@ def read_part(source: Source, options: ReadOptions) -> Part:
 
 
 def _about_drafts(source: Source) -> Iterator[str]:
-    folder = plain_path(source.folder)
-    if folder.name == DETECTIONS_FOLDER:
-        ours = unchanged_files(folder.parent, "detect")
-        if drafts := sum(f"{DETECTIONS_FOLDER}/{file}" in ours for file in source.files):
-            yield f"The labels include {counted(drafts, 'file')} that detect wrote and nobody has corrected."
+    if drafts := unedited_drafts(source.folder, source.files):
+        yield f"The labels include {counted(drafts, 'file')} of a model's detections that nobody has corrected."
 
 
 def _with_background_images(part: Part) -> Part:

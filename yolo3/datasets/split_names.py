@@ -1,7 +1,7 @@
 """How splits are spelled in the names of folders and files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from yolo3.io.listed_paths import plain_path
@@ -12,6 +12,7 @@ SPELLINGS = {
     **dict.fromkeys(("val", "valid", "validation"), "val"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
+_FILLERS = ("images", "imgs", "labels", "annotations", "set", "data", "list", "split", "dev", "challenge")
 
 
 def split_name(word: str) -> str:
@@ -26,9 +27,15 @@ def split_in(name: str) -> str:
 
 
 def split_of_folder(name: str) -> str:
-    """Stricter than `split_in`, because `test_site_3` or `train station` is no split."""
-    words = set(re.findall("[a-z]+", name.lower())) - {"images", "imgs", "labels", "annotations", "set", "data", "obj"}
-    return SPELLINGS.get(words.pop(), "") if len(words) == 1 else ""
+    """For `val2017`, `train_images`, `VisDrone-test-dev` or `testA`, but not for `test_site` or `train station`."""
+    words = [word for word in re.findall("[a-z]+", name.lower()) if word not in _FILLERS]
+    last = words[-1] if words else ""
+    return SPELLINGS.get(last) or ("test" if re.fullmatch("test[abc]", last) else "")
+
+
+def are_splits(found: Collection[str]) -> bool:
+    """Whether folders with these splits ("" for none) declare them. A lone `train` may well hold images of trains."""
+    return len(set(found)) > 1 and not set(found) <= {"", "train"}
 
 
 def split_of_path(path: Path) -> str:

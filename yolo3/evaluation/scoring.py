@@ -9,6 +9,7 @@ from typing import get_args
 import numpy as np
 
 from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.descriptions import has_keypoints
 from yolo3.datasets.discovery import find_layout, layout_near
 from yolo3.datasets.formats import DETECTION_FORMATS, require_format
 from yolo3.datasets.formats.record import BoxFormat, ReadOptions
@@ -79,6 +80,7 @@ def evaluate(
         images=Path(images) if images else None,
         box_format=box_format,
         encoding=encoding,
+        keypoints=isinstance(ground_truth, str | os.PathLike) and has_keypoints(Path(ground_truth)),
     )
     results = _results(detections, options, detections_format)
     results = replace(results, image_folder=None) if options.images else results

@@ -40,14 +40,14 @@ def load_examples(
     `validation` is a split of the data set, or labels of its own. `trained_on` has the content ids of the images that
     the starting model has seen, which would flatter it in validation.
     """
-    data = layout.read(split or layout.training_split)
+    data = layout.read(split or layout.training_split, strict=split is not None)
     contents = content_ids(data.image_paths)
     reserved = _reserved(layout, set(contents), is_chosen=split is not None)
     held_out = None
     if validation:
         held_out = validation_set(layout, validation)
     elif "val" in reserved and layout.has_labels("val"):
-        held_out = layout.read("val")
+        held_out = layout.read("val", strict=False)
     elif "val" in layout.missing:
         log.warning("%s.", layout.missing["val"])
     if held_out:

@@ -12,7 +12,7 @@ from yolo3.io.files import MAX_DATA_SET_BYTES, read_text
 Columns = Mapping[str, Sequence[str]]  # each column's accepted titles, in lower case and without _ or spaces
 
 _TITLE_LINES = 20
-_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
+_THOUSANDS = re.compile(r"-?[1-9]\d?[.,]\d{3}")  # no image has 100,000 pixels a side
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 
 

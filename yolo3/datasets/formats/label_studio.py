@@ -141,7 +141,9 @@ def _add_image(builder: TableBuilder, file: str, regions: list[dict[str, Any]]) 
         if kind := next((key for key in _WITHOUT_BOX if key in region), None):
             builder.skip(kind)
         elif "x" in region or "points" in region:
-            names = next((region[key] for key in _CLASS_KEYS if region.get(key)), [""])
+            names: Any = next((region[key] for key in _CLASS_KEYS if region.get(key)), [])
+            if not names:
+                builder.skip("without a class")
             for name in [names] if isinstance(names, str) else names:
                 builder.add_box(image, str(name), _box(region))
 

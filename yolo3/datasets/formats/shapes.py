@@ -70,7 +70,7 @@ class TableBuilder:
         self._rows.extend((image, self._classes.setdefault(name, len(self._classes)), *box, difficult, crowd))
 
     def skip(self, kind: str) -> None:
-        """Notes a shape that has no area, such as a point or a line."""
+        """Notes a shape that cannot be used, such as a point or a line."""
         self._skipped[kind] += 1
 
     def build(self, images: Sequence[str] | None = None, **fields: Any) -> BoxTable:
@@ -101,4 +101,4 @@ class TableBuilder:
                 f"These names are nearly the same, but are read as separate classes: {listed(alike, 10)}."
             )
         kinds = listed(f"{kind}: {count:,}" for kind, count in self._skipped.items())
-        return table.warn(f"Left out the shapes that have no box ({kinds}).") if kinds else table
+        return table.warn(f"Left out the shapes that are no labelled box ({kinds}).") if kinds else table

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from yolo3.structures.boxes import LARGEST_FRACTION, centred_to_corners, corners
 LABEL_LAYOUT = "class cx cy width height"
 DETECTION_LAYOUT = "class cx cy width height score"
 _CLASS_NUMBER = re.compile(r"[0-9]{1,9}(\.0*|(\.[0-9]+)?[eE]\+?0?[0-8])?")  # NumPy writes 1.0 or 1.000e+00
+_WHOLE = re.compile(r"\d(\.0*)?")
 
 
 def recognise(head: str) -> bool:
@@ -23,24 +25,30 @@ def recognise(head: str) -> bool:
 
 
 def _is_label(fields: list[str]) -> bool:
-    if not _CLASS_NUMBER.fullmatch(fields[0]) or not (len(fields) == 5 or (len(fields) >= 7 and len(fields) % 2)):
+    if not _CLASS_NUMBER.fullmatch(fields[0]) or not all(re.fullmatch(NUMBER, field) for field in fields[1:]):
         return False
-    return all(re.fullmatch(NUMBER, field) and abs(float(field)) <= LARGEST_FRACTION for field in fields[1:])
+    fields = fields[:5] if _is_pose(fields) else fields
+    is_box_or_polygon = len(fields) == 5 or (len(fields) >= 7 and len(fields) % 2 == 1)
+    return is_box_or_polygon and all(abs(float(field)) <= LARGEST_FRACTION for field in fields[1:])
+
+
+def _is_pose(fields: list[str]) -> bool:
+    """Whether a box is followed by keypoints with a visibility of 0, 1 or 2, in a way that no polygon could be."""
+    flags = {field.partition(".")[0] if _WHOLE.fullmatch(field) else "" for field in fields[7::3]}
+    return len(fields) % 3 == 2 and bool(flags) and flags <= set("012") and ("2" in flags or len(fields) % 2 == 0)
 
 
 def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
-    rewrite = _without_keypoints if options.keypoints else polygon_as_box
+    rewrite = partial(as_box, keypoints=options.keypoints)
     return to_table(files, read_rows(folder, files, LABEL_LAYOUT, options.encoding, rewrite), folder)
 
 
-def _without_keypoints(line: str) -> str:
-    return " ".join(line.split()[:5])
-
-
-def polygon_as_box(line: str, scored: bool = False) -> str:
-    """`class x y x y x y ...` as the line of its bounding box. Any other line stays as it is."""
+def as_box(line: str, keypoints: bool, scored: bool = False) -> str:
+    """A pose without its keypoints, or `class x y x y x y ...` as its bounding box. Any other line stays as it is."""
     fields = line.split()
     points, score = (fields[1:-1], fields[-1:]) if scored else (fields[1:], [])
+    if len(points) > 5 and (keypoints or (not scored and _is_pose(fields))):
+        return " ".join([*fields[:5], *score])
     if len(points) < 6 or len(points) % 2:
         return line
     try:
