@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from support import ROOT, SAMPLES, without_network
 
 from yolo3.cli import COMMANDS, build_parser
@@ -36,6 +37,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
+@pytest.mark.slow
 def test_the_tour_runs_and_nothing_phones_home():
     shutil.copytree(SAMPLES, "test")
     Path("watcher").mkdir()

@@ -44,6 +44,7 @@ for precision, tolerance in (("float32", 1e-5), ("auto", 2e-2)):
 
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
 def test_batches_equal_single_images_and_the_other_engine(toy, backend):
+    pytest.importorskip("jax") if backend == "jax" else None
     Path("check.py").write_text(PRETEND_GPU)
     done = subprocess.run(
         [sys.executable, "check.py", toy, SAMPLES],

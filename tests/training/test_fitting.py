@@ -135,6 +135,7 @@ def test_a_backbone(toy):
     assert np.array_equal(start.network.weights[0].kernel, next(iter(load_network(toy).weights)).kernel)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", ["darknet-53", "mixed precision"])
 def test_a_step_lowers_the_loss(toy, case):
     source = yolov3().with_size((64, 64)) if case == "darknet-53" else load_network(toy)
@@ -163,6 +164,7 @@ sys.exit(main(sys.argv[1:]))
 """  # noqa: E501
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
 def test_the_gpu_path_on_two_processor_devices(toy, backend):
     """Distribution and mixed precision, as several GPUs would get them."""
