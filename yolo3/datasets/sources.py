@@ -157,7 +157,9 @@ def _with_class_names(table: BoxTable, source: Source, options: ReadOptions) -> 
         return table, ""
 
     own = class_numbers.class_list_in(source.folder)
-    if not (path := given or class_numbers.class_list_near(source.folder)):
+    folders = {file.rpartition("/")[0] for file in source.files}
+    places = [source.folder, *(source.folder / folder for folder in folders if len(folders) == 1)]  # as in data/obj
+    if not (path := given or next(filter(None, map(class_numbers.class_list_near, places)), None)):
         return table, ""
     names = read_class_names(path, options.encoding)
     if not own:

@@ -60,5 +60,7 @@ def _with_classes(examples: Examples, names: list[str]) -> Examples:
     """Roboflow's category 0 was a class then. Where it shared a name, both had their ids after it."""
     table = examples.table
     plain = {re.sub(r" \(\d+\)$", "", name): position for position, name in enumerate(names)}
-    positions = [names.index(name) if name in names else plain.get(name, 0) for name in table.class_names]
+    positions = [
+        names.index(name) if name in names else plain.get(name, own) for own, name in enumerate(table.class_names)
+    ]
     return replace(examples, table=replace(table, class_names=names, class_ids=np.array(positions)[table.class_ids]))
