@@ -20,40 +20,38 @@ def write_converted(
     sources = [f"{source.folder}/{file}" for source in data.sources for file in source.files]
     if clash := set(real_paths(sources)).intersection(real_paths([f"{output}/{name}" for name in files])):
         raise Yolo3Error(f"{min(clash)}: is the source, and would be overwritten; choose another place")
-
-    paths = [source.path for source in data.sources] or [Path(data.table.origin)]
-    labels = ", ".join(relative_path(path, output) for path in paths)
-    origin = f"{labels}\n{data.split}" + "\nin one file" * is_one_file
-    if all(unedited_drafts(source.folder, source.files) == len(source.files) for source in data.sources):
-        origin += DRAFTS * bool(data.sources or data.table.format == "detections")
+    origin = _origin(data, output, is_one_file)
     folder = OutputFolder(output, "labels", force)
     folder.require_room(list(files), files)
+    earlier = {name: entry.origin for name, entry in folder.ours.items() if name not in shared}
 
-    def is_own(earlier: str) -> bool:
-        """A file for each image may come from any split of the same labels. One file for all must be the same split."""
-        return (
-            earlier == origin
-            if is_one_file
-            else not set(earlier.partition("\n")[0].split(", ")).isdisjoint(labels.split(", "))
-        )
+    def can_be_made_again(path: Path) -> bool:
+        name = path.relative_to(output).as_posix()
+        # A file for each image may come from any split of the same labels. One file for all must be the same split.
+        is_own = earlier[name] == origin if is_one_file else bool(_places(earlier[name]) & _places(origin))
+        return is_own or holds_the_same(path, files[name])
 
-    others = {
-        output / name: name
-        for name in files
-        if name in folder.ours and name not in shared and not is_own(folder.ours[name].origin)
-    }
-    require_replaceable(others, force, lambda path: holds_the_same(path, files[others[path]]), OTHER_IMAGES)
+    require_replaceable([output / name for name in files if name in earlier], force, can_be_made_again, OTHER_IMAGES)
     folder.write_together(files, origin)
 
-    suffixes = {Path(name).suffix for name in files if name not in shared}
-    stale = {
-        name
-        for name, entry in folder.ours.items()
-        if entry.origin == origin and name not in files and name not in shared
-    }
-    stale = set() if is_one_file else {name for name in stale if Path(name).suffix in suffixes}
+    suffixes = {Path(name).suffix for name in files if name not in shared and not is_one_file}
+    stale = {name for name in earlier.keys() - files if earlier[name] == origin and Path(name).suffix in suffixes}
     folder.prune(keep=folder.ours.keys() - stale if force else folder.ours)
     if not stale:
         return []
     which = f"{counted(len(stale), 'file')} of images that have left the source ({listed(sorted(stale), 3)})"
     return [f"Removed {which}." if force else f"Kept {which}; --force removes them."]
+
+
+def _origin(data: Dataset, output: Path, is_one_file: bool) -> str:
+    """For the ledger. Its first line has the places of the source."""
+    places = [source.path for source in data.sources] or [Path(data.table.origin)]
+    origin = "\t".join(relative_path(path, output) for path in places) + f"\n{data.split}"
+    if is_one_file:
+        origin += "\nin one file"
+    drafts = [unedited_drafts(source.folder, source.files) == len(source.files) for source in data.sources]
+    return origin + DRAFTS if data.table.format == "detections" or (drafts and all(drafts)) else origin
+
+
+def _places(origin: str) -> set[str]:
+    return set(origin.partition("\n")[0].split("\t"))

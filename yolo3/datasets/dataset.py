@@ -10,7 +10,8 @@ import numpy as np
 from yolo3.datasets.formats import LABEL_FORMATS, label_format
 from yolo3.datasets.formats.record import ReadOptions
 from yolo3.datasets.merging import merge_tables
-from yolo3.datasets.sources import Part, Source
+from yolo3.datasets.parts import Part
+from yolo3.datasets.sources import Source
 from yolo3.datasets.split_names import split_name
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.listed_paths import real_paths, short_path

@@ -1,7 +1,6 @@
 """From the path that a user gives to the `Layout` of that data set."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,17 +9,16 @@ from yolo3.datasets.descriptions import Description, description_in, has_keypoin
 from yolo3.datasets.formats.record import HEAD_BYTES, ReadOptions
 from yolo3.datasets.label_search import guessed_sources, sources_in, sources_near
 from yolo3.datasets.layout import Layout
+from yolo3.datasets.list_search import with_split_lists
 from yolo3.datasets.listed_labels import source_of_images
-from yolo3.datasets.places import IMAGE_FOLDERS, LABEL_FOLDERS, children, split_folders, voc_year
+from yolo3.datasets.places import voc_year
 from yolo3.datasets.recognition import format_of_file, guess_format, is_image_list
 from yolo3.datasets.sources import Source
-from yolo3.datasets.split_names import SPELLINGS, split_name, split_of_folder, split_of_path
+from yolo3.datasets.split_names import split_of_path
 from yolo3.errors import Yolo3Error
-from yolo3.io.files import PathLike, has_file, numbered_lines, read_head, walk
+from yolo3.io.files import PathLike, read_head
 from yolo3.io.image_sets import ImageSet, find_images, images_under
-from yolo3.io.listed_paths import locate_listed, plain_path, short_path
-
-_MAY_BE_A_LIST = re.compile(r"(?i)(train|val|test)\D*(20\d\d)?\.txt$")
+from yolo3.io.listed_paths import short_path
 
 
 def find_layout(path: Path, options: ReadOptions, split: PathLike | None = None) -> Layout:
@@ -47,7 +45,7 @@ def layout_near(images: Path, options: ReadOptions) -> Layout:
         raise Yolo3Error(
             f"{short_path(images)}: has no labels beside the images or in a folder near them; give --ground-truth"
         )
-    return _with_lists(
+    return with_split_lists(
         Layout(
             path=root, sources=sources, options=replace(options, likely_images=images, keypoints=has_keypoints(images))
         )
@@ -67,13 +65,13 @@ def undescribed_layout(path: Path, options: ReadOptions) -> Layout:
     """What the files themselves say, without a `data.yaml` or `.data` file."""
     options = replace(options, keypoints=has_keypoints(path))
     if not path.is_dir():
-        return _with_lists(Layout(path=path, sources=[_file_source(path, options)], options=options))
+        return with_split_lists(Layout(path=path, sources=[_file_source(path, options)], options=options))
     sources = sources_in(path, options)
     if not sources and images_under(path) and (sources := sources_near(path, options)):
         options = replace(options, likely_images=path)
     if not (sources := sources or guessed_sources(path, options)):
         raise Yolo3Error(f"{path}: holds no {options.format or 'XML, txt, JSON or CSV'} labels")
-    return _with_lists(Layout(path=path, sources=sources, options=options))
+    return with_split_lists(Layout(path=path, sources=sources, options=options))
 
 
 def _file_source(path: Path, options: ReadOptions) -> Source:
@@ -83,52 +81,6 @@ def _file_source(path: Path, options: ReadOptions) -> Source:
         return source if source.files else replace(source, folder=path)
     name = name or guess_format(path)
     return Source(format=name, folder=path.parent, files=[path.name], split=split_of_path(path), is_whole=False)
-
-
-def _with_lists(layout: Layout) -> Layout:
-    """Adds the splits that lists declare, and those that only the images' folders do."""
-    source, options, is_folder = layout.sources[0], layout.options, layout.path.is_dir()
-    if source.images or (source.split and not is_folder):  # it is one split already
-        return layout
-    folder = plain_path(layout.path if is_folder else layout.path.parent)
-    root = folder.parent if folder.name.lower() in (*LABEL_FOLDERS, *IMAGE_FOLDERS) else folder
-    list_folder = next(filter(Path.is_dir, (place / "ImageSets/Main" for place in (folder, folder.parent))), None)
-
-    lists: dict[str, Path] = {}
-    image_roots = children(root, IMAGE_FOLDERS) or [root] * is_folder
-    if options.images:
-        image_roots = [] if source.split and not layout.outer_splits else [options.images]
-    for images in image_roots:
-        folders = {name: place for name, place in split_folders(images).items() if images_under(place)}
-        lists |= folders if len(folders) > 1 else {}
-    # Darknet keeps its lists in `data`, above the labels in `data/obj`.
-    lists |= {
-        name: path for name, path in _lists_in(root.parent, options).items() if is_folder and _leads_into(path, root)
-    }
-    on_the_way = [place for place in plain_path(source.folder / source.files[0]).parents if root in place.parents]
-    for place in (*on_the_way, root, *filter(None, [list_folder])):
-        lists |= _lists_in(place, options)
-    lists = {name: path for name, path in lists.items() if name not in layout.outer_splits}
-    return replace(layout, lists=lists, list_folder=list_folder)
-
-
-def _lists_in(folder: Path, options: ReadOptions) -> dict[str, Path]:
-    """`val.txt`, or a list of image files with a name such as `autosplit_val.txt`."""
-    lists = {}
-    names = walk(folder, [".txt"], recursive=False) if os.access(folder, os.R_OK) else []
-    for name in sorted(filter(_MAY_BE_A_LIST.search, names), key=len, reverse=True):
-        stem, path = name[:-4].lower(), folder / name
-        head = read_head(path, HEAD_BYTES, options.encoding)
-        if stem in (*SPELLINGS, "trainval") and head.strip() and not format_of_file(path, options):
-            lists[split_name(stem)] = path
-        elif split_of_folder(stem) and is_image_list(head):
-            lists[split_of_folder(stem)] = path
-    return lists
-
-
-def _leads_into(image_list: Path, folder: Path) -> bool:
-    first = [locate_listed(line, image_list) for _, line in numbered_lines(read_head(image_list, HEAD_BYTES))[:1]]
-    return any(Path(path).is_relative_to(folder) and has_file(folder, path) for path in first)
 
 
 def _described(path: Path, description: Description, options: ReadOptions) -> Layout:

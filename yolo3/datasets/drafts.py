@@ -61,7 +61,7 @@ def detections_as_labels(results: Results, options: ReadOptions, score: float | 
         boxes=passing.boxes,
         normalised=found.normalised,
         format="detections",
-        origin=str(results.path),
+        origin=str(folder or results.path),
         has_class_order=bool(results.run or results.class_list),
         warnings=found.warnings,
     )

@@ -12,7 +12,8 @@ from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.formats import label_format
 from yolo3.datasets.formats.record import ReadOptions
 from yolo3.datasets.image_names import loose_stem
-from yolo3.datasets.sources import Source, read_part
+from yolo3.datasets.parts import read_part
+from yolo3.datasets.sources import Source
 from yolo3.datasets.split_lists import SplitList
 from yolo3.datasets.split_names import SPLITS, are_splits, split_name, split_of_folder, split_of_path
 from yolo3.errors import Yolo3Error, listed
