@@ -10,13 +10,15 @@ from support import SAMPLES
 WORKERS = """
 import multiprocessing, sys
 from yolo3 import YOLO, Yolo3Error
-method, model, image = sys.argv[1:]
+method, model, engine, image = sys.argv[1:]
 def inherited(path):
     return yolo.detect(path)
 def made_anew(path):
-    return YOLO(model).detect(path)
+    global yolo
+    yolo = YOLO(model, score=0.1, engine=engine)
+    return yolo.detect(path)
 if __name__ == "__main__":
-    yolo = YOLO(model, score=0.1)
+    yolo = YOLO(model, score=0.1, engine=engine)
     expected = yolo.detect(image).boxes.tolist()
     with multiprocessing.get_context(method).Pool(2) as pool:
         for function in [yolo.detect] + [inherited, made_anew] * (method == "fork"):
@@ -28,12 +30,21 @@ if __name__ == "__main__":
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is Linux's default")
-@pytest.mark.parametrize(("method", "model"), [("spawn", "toy"), ("forkserver", "starter"), ("fork", "toy")])
-def test_workers_run_or_are_told_the_remedy(toy, method, model):
+@pytest.mark.parametrize(
+    ("method", "model", "engine"),
+    [
+        ("spawn", "toy", "openvino"),
+        ("forkserver", "starter", "openvino"),
+        ("fork", "starter", "openvino"),
+        ("fork", "toy", "keras"),
+    ],
+)
+def test_workers_run_or_are_told_the_remedy(toy, method, model, engine):
     Path("workers.py").write_text(WORKERS)
-    command = [sys.executable, "workers.py", method, toy if model == "toy" else model, SAMPLES / "camera.jpg"]
+    command = [sys.executable, "workers.py", method, toy if model == "toy" else model, engine, SAMPLES / "camera.jpg"]
     lines = subprocess.check_output(command, text=True, timeout=120).splitlines()
-    assert ['get_context("spawn")' in line for line in lines] == [True] * 3 if method == "fork" else lines == ["True"]
+    assert len(lines) == (3 if method == "fork" else 1)
+    assert all('get_context("spawn")' in line if engine == "keras" else line == "True" for line in lines), lines
 
 
 SETTINGS = """

@@ -52,7 +52,7 @@ class Frame(NamedTuple):
 
 
 class YOLO:
-    """A loaded model. One instance may be used from several threads, and sent to processes that were spawned.
+    """A loaded model. One instance may be used from several threads, and in worker processes.
 
     Args:
         model_path: A model's name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a `Network`.
@@ -110,10 +110,12 @@ class YOLO:
         self.class_names = list(self.network.class_names)
         self.anchors = np.array(self.network.heads[0].anchors)
         self._picked_scores = self.thresholds.for_classes(self.class_names) if self.thresholds else None
-        if self.thresholds and self.thresholds.is_for_other_weights(self.network.weights_id()):
+        if self.thresholds and self.thresholds.is_for_other_weights(
+            self.network.weights_id(), self.network.fingerprint()
+        ):
             raise Yolo3Error(
                 f"the thresholds were picked for other weights than those of {self.network.name}; pick them again,"
-                " or empty their `weights_id` to use them anyway"
+                ' or set their weights_id to "" to use them anyway'
             )
         self._engine = EngineHandle(
             self.network, "openvino" if engine == "auto" and not gpu_num else engine, precision, many_images
@@ -232,8 +234,6 @@ class YOLO:
 def _warn_of_differences(thresholds: Thresholds, running: Setup, network: Network) -> None:
     if not thresholds.detector:
         return
-    if not thresholds.weights_id and thresholds.model_sha256 not in ("", network.fingerprint()):
-        log.warning("The thresholds were picked with another model file, so the counts may differ.")
     for field in Setup.__struct_fields__:
         before, now = getattr(thresholds.detector, field), getattr(running, field)
         if before != now and not (field == "model" and thresholds.weights_id == network.weights_id() != ""):

@@ -18,6 +18,12 @@ log = logging.getLogger(__name__)
 EngineName = Literal["auto", "keras", "openvino"]
 Precision = Literal["auto", "float32"]
 
+_keras_process: int | None = None  # that first ran Keras
+
+
+class ForkedError(Yolo3Error):
+    """Keras's backends cannot start again in a fork, as OpenVINO can."""
+
 
 class Engine(Protocol):
     name: str
@@ -38,7 +44,10 @@ def start_engine(network: Network, name: EngineName, precision: Precision, many_
         if value not in get_args(choices):
             raise Yolo3Error(f"{option} is {value!r}, but must be one of {', '.join(get_args(choices))}")
     if name == "keras" or (name == "auto" and not isinstance(network.weights, OnnxWeights)):
-        on_gpu = _gpu_is_present() and _keras_can_use_gpu()
+        has_gpu = _gpu_is_present()
+        if has_gpu or name == "keras":
+            _refuse_keras_in_a_fork()
+        on_gpu = has_gpu and _keras_can_use_gpu()
         if on_gpu or name == "keras":
             from yolo3.inference.engines.keras_engine import KerasEngine
 
@@ -47,6 +56,16 @@ def start_engine(network: Network, name: EngineName, precision: Precision, many_
     from yolo3.inference.engines.openvino_engine import OpenVinoEngine
 
     return OpenVinoEngine(network, precision == "float32", many_images)
+
+
+def _refuse_keras_in_a_fork() -> None:
+    global _keras_process
+    _keras_process = _keras_process or os.getpid()
+    if _keras_process != os.getpid():
+        raise ForkedError(
+            "this process was forked after the keras engine started, so that engine would hang here; start the workers"
+            ' with multiprocessing.get_context("spawn"), or give engine="openvino"'
+        )
 
 
 def _gpu_is_present() -> bool:

@@ -1,37 +1,42 @@
-"""An engine that can be pickled, and that refuses to run where it would hang."""
+"""An engine that follows its detector into other processes, forked or spawned."""
 
+import ctypes
 import os
+from contextlib import suppress
 from threading import Lock
 from typing import Any
+from weakref import WeakSet
 
 from yolo3.errors import Yolo3Error
-from yolo3.inference.engines import Engine, EngineName, Precision, start_engine
+from yolo3.inference.engines import Engine, EngineName, ForkedError, Precision, start_engine
 from yolo3.models.network import Network
 
-_process: int | None = None  # that first started an engine
+_running: WeakSet[Engine] = WeakSet()  # the engines that this process has started
 _starting = Lock()
 # A pool sends the detector again with every task, and its engine should start only once in each worker.
 _last_received: dict[bytes, Engine] = {}
 
 
 class EngineHandle:
-    """A copy in another process starts its own engine on first use, where a fault can reach the caller."""
+    """In another process it starts its own engine on first use, where a fault can reach the caller."""
 
     def __init__(self, network: Network, name: EngineName, precision: Precision, many_images: bool) -> None:
         self._recipe = network, name, precision, many_images
         self._identity, self._is_closed = os.urandom(16), False
-        _claim_process()
-        self._engine: Engine | None = start_engine(*self._recipe)
+        self._engine: Engine | None = None
+        with suppress(ForkedError):  # a pool starts its workers again and again if their initializer raises
+            self._engine = start_engine(*self._recipe)
+            _running.add(self._engine)
 
     def get(self) -> Engine:
-        _claim_process()
         if self._is_closed:
             raise Yolo3Error("this detector was closed; make a new one")
-        if self._engine is None:
+        if self._engine is None or self._engine not in _running:
             with _starting:
-                self._engine = _last_received.get(self._identity) or start_engine(*self._recipe)
+                engine = _last_received.get(self._identity) or start_engine(*self._recipe)
                 _last_received.clear()
-                _last_received[self._identity] = self._engine
+                _running.add(engine)
+                self._engine = _last_received[self._identity] = engine
         return self._engine
 
     def close(self) -> None:
@@ -42,13 +47,15 @@ class EngineHandle:
         return vars(self) | {"_engine": None}
 
 
-def _claim_process() -> None:
-    """A fork copies the engines' thread pools without their threads, so even a new engine would wait for ever."""
-    global _process
-    _process = _process or os.getpid()
-    if _process != os.getpid():
-        raise Yolo3Error(
-            "this process was forked after a YOLO was made, and no engine can run in it; start the workers with"
-            ' multiprocessing.get_context("spawn"), or give a DataLoader multiprocessing_context="spawn",'
-            " or make the first YOLO inside the workers"
-        )
+def _abandon_inherited_engines() -> None:
+    """A fork copies an engine without its threads. Running it would wait for them for ever, and so would freeing it."""
+    global _starting
+    for engine in _running:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(engine))
+    _running.clear()
+    _last_received.clear()
+    _starting = Lock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_abandon_inherited_engines)

@@ -25,6 +25,8 @@ _CONVERTER = "openvino.tools.ovc"
 # The binding sets up its tables of types on first use, and lets go of the GIL while it holds their C++ guard.
 # A second thread that enters then deadlocks with the first.
 _BINDING = Lock()
+if hasattr(os, "register_at_fork"):  # or a fork could inherit it while it is held
+    os.register_at_fork(before=_BINDING.acquire, after_in_parent=_BINDING.release, after_in_child=_BINDING.release)
 
 
 def import_openvino() -> Any:
