@@ -222,3 +222,13 @@ def test_a_data_yaml_does_not_take_another_splits_detections_for_val():
     for name, split in (("2", "val"), ("3", "train")):
         Path(f"dt/{name}.txt").touch()
         assert evaluate("data.yaml", "dt").dataset.split == split
+
+
+@pytest.mark.parametrize("suffix", ["xml", "txt"])
+def test_labels_outside_the_split_folders_count_too(cli, pets, suffix):
+    names = ("a", "extra/b", "train/c", "val/d")
+    write_images(*(f"set/{name}.jpg" for name in names), *(f"flat/{name[-1]}.jpg" for name in names))
+    write_files(Path("set"), {f"{name}.{suffix}": DOG if suffix == "xml" else YOLO_BOX for name in names})
+    Path("set/classes.txt").write_text("dog")
+    cli("detect", "--images", "flat", "--model", pets)
+    assert evaluate("set").image_count == 4 and "0 problems" in cli("labels", "check", "set").out

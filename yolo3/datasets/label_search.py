@@ -144,14 +144,19 @@ def _sources(labels: LabelFiles) -> list[Source]:
     if len(groups) == 1:
         return [Source(format=name, folder=folder, files=files, split=split_of_path(folder))]
     near = tuple(image_folders_of(folder))
+    prefixes = {
+        part: "".join(f"{each}/" for each in part.split("/") if each and each.lower() not in ROLE_FOLDERS)
+        for part, _ in groups
+    }
     return [
         Source(
             format=name,
             folder=folder / part,
             files=own,
             split=split,
-            prefix="".join(f"{each}/" for each in part.split("/") if each and each.lower() not in ROLE_FOLDERS),
+            prefix=prefixes[part],
             more_image_folders=near,
+            inner_parts=() if part else tuple(filter(None, prefixes.values())),
         )
         for (part, split), own in groups.items()
     ]

@@ -71,7 +71,8 @@ class Part:
             folders = [*has_first[:1], *folders] if table.image_folder in has_first else [*folders, *has_first[:1]]
         for folder in dict.fromkeys(folders):
             if folder and folder.is_dir():
-                yield ImageSet(folder, images_under(folder))
+                others = source.inner_parts if source else ()
+                yield ImageSet(folder, [file for file in images_under(folder) if not file.startswith(others)])
 
     def _shares_folder(self, located: Located) -> bool:
         """Whether the other images belong to other splits, as with `labels/val` beside one flat `images`."""

@@ -21,6 +21,7 @@ class Source:
     images: ImageSet | None = None  # where a list or a data.yaml names them
     class_list: Path | None = None  # likewise
     more_image_folders: tuple[Path, ...] = ()  # tried after those near the labels
+    inner_parts: tuple[str, ...] = ()  # the prefixes of other parts that lie below this one
     is_whole: bool = True  # whether `files` are all the label files of its images' folder
     warnings: tuple[str, ...] = ()
 
@@ -36,6 +37,11 @@ class Source:
             return [own, options.images] if is_part and own.is_dir() else [options.images]
         near = [*image_folders_of(self.path), *self.more_image_folders]
         likely = options.likely_images and plain_path(options.likely_images)
-        if likely and not self.prefix and not any(likely in folder.parents for folder in near[1:]):
+        if (
+            likely
+            and not self.prefix
+            and not self.inner_parts
+            and not any(likely in folder.parents for folder in near[1:])
+        ):
             return [likely, *near]
         return [*near, *filter(None, [likely])]
