@@ -45,14 +45,17 @@ def test_a_model_from_an_earlier_version_is_kept_too(cli):
     assert "--force" in cli("convert", "a.cfg", "a.weights", "mine.keras", status=1).err
 
 
-@pytest.mark.parametrize("name", ["m.keras", "m.weights"])
+@pytest.mark.parametrize("name", ["m.keras", "m.weights", "m.onnx"])
 def test_a_model_is_replaced_while_it_can_be_made_again(cli, name, monkeypatch):
     cli("export", "--model", "a.weights", "--output", name)
     cli("export", "--model", "b.weights", "--output", name)
     Path("b.weights").unlink()
     assert "only copy" in cli("export", "--model", "a.weights", "--output", name, status=1).err
     monkeypatch.setenv("YOLO3_CACHE", "new-cache")
-    cli("export", "--model", name, "--output", name, "--size", 96)  # the same weights need no note of their source
+    write_model(Path(), toy_cfg(), "b").write_bytes(random_weights(load_network("a.weights"), 1))
+    cli(
+        "export", "--model", "b.weights", "--output", name, "--size", 96
+    )  # the same weights need no note of their source
     assert load_network(name).size == (96, 96)
 
 
@@ -102,6 +105,12 @@ def test_thresholds_know_their_weights_and_their_edits(cli, photos):
     Path("thresholds.json").write_text(json.dumps(version_1))
     cli(*detect, "a.weights")
     cli("thresholds")
+    Path("thresholds.json").write_text(json.dumps(version_1 | {"default": 0.5}))
+    assert "edited" in cli("thresholds", status=1).err
+    Path("thresholds.json").write_text(json.dumps(content | {"weights_id": None}))  # as from a run of version 0.1.0
+    assert "other weights" in cli(*detect, "a.weights", status=1).err
+    Path("thresholds.json").write_text(json.dumps(content | {"weights_id": ""}))
+    cli(*detect, "a.weights")
 
 
 @pytest.mark.parametrize("lines", ["gone.jpg", "photos/0.xml.jpg\nphotos/gone.jpg"])
@@ -170,6 +179,8 @@ def test_no_single_image_stops_a_run(cli, photos, monkeypatch):
     said = cli("detect", "--model", "a.weights", "--images", "photos", status=1).err
     run = json.loads(Path("result/run.json").read_text())
     assert run["finished"] and Path("result/images/wide.jpg").is_file() and "faulty.png: could not be processed" in said
+    write_files(Path("photos"), {"wide.xml": DOG})
+    assert "Report" in cli("evaluate").out
     assert {failure["image"] for failure in run["failures"]} == {"faulty.png", f"{long}.png", f"{long}.bmp", "a.png"}
 
 
@@ -213,3 +224,43 @@ def test_labels_of_images_that_left_the_source_are_named(cli):
     assert Path("out/b.txt").exists()
     cli("labels", "convert", "xml", "out", "--to", "txt", "--force")
     assert not Path("out/b.txt").exists()
+
+
+def test_a_refilled_source_does_not_replace_the_last_batch(cli):
+    write_images("inbox/1.jpg")
+    write_files(Path("inbox"), {"1.xml": DOG})
+    for target in ("yolo", "coco"):
+        cli("labels", "convert", "inbox", target, "--to", target)
+    write_images("next.jpg", size=(90, 80))
+    Path("next.jpg").replace("inbox/1.jpg")
+    write_files(Path("inbox"), {"1.xml": voc_xml(("dog", 1, 1, 9, 9), size=(90, 80))})
+    for target in ("yolo", "coco"):
+        assert "other images" in cli("labels", "convert", "inbox", target, "--to", target, status=1).err
+
+
+def test_resume_does_not_let_new_images_push_out_unseen_ones(cli, photos):
+    command = ["detect", "--model", "a.weights", "--images", "photos", "--resume"]
+    cli(*command)
+    Path("photos/disk").rename("unmounted")
+    Path("result/images/disk/2.jpg").unlink()
+    cli(*command)
+    write_images("photos/disk/2.png")
+    assert "bring them back" in cli(*command, status=1).err and Path("result/detections/disk/2.txt").exists()
+
+
+def test_a_list_resumes_with_a_subfolder_gone_and_in_a_moved_project(cli):
+    write_images("work/im/a/1.jpg", "work/im/b/2.jpg")
+    Path("work/list.txt").write_text("im/a/1.jpg\nim/b/2.jpg")
+    command = "detect --model a.weights --images {0}/list.txt --output {0}/result --resume"
+    cli(*command.format("work").split())
+    Path("work").rename("moved")
+    assert "2 of 2 images are done" in cli(*command.format("moved").split()).err
+    Path("moved/im/b").rename("unmounted")
+    assert "Kept the results of 1 image" in cli(*command.format("moved").split()).err
+
+
+def test_resume_keeps_a_model_that_was_put_into_the_run(cli, photos):
+    command = ["train", "--data", "photos", "--model", "a.weights", "--epochs", 1, "--resume"]
+    cli(*command)
+    shutil.copy(ROOT / "model_data/starter.keras", "trained/best.keras")
+    assert "not this run's model" in cli(*command, status=1).err

@@ -14,7 +14,7 @@ import pytest
 from PIL import Image
 from support import SAMPLES
 
-from yolo3 import YOLO
+from yolo3 import YOLO, Yolo3Error
 from yolo3.datasets.results import read_results
 from yolo3.inference.runs.processing import Processor
 from yolo3.inference.runs.video import detect_video
@@ -76,6 +76,11 @@ def test_ctrl_c_leaves_valid_output(toy, video):
     run = detect_video(Processor(YOLO(toy)), VideoSource(video), Path("result"), interrupt)
     assert run.finished and run.stopped_early and 0 < played("result/video.mp4")[0] == run.frames < FRAMES
 
+    assert detect_video(Processor(YOLO(toy)), VideoSource(video), Path("result")).frames == FRAMES
+    with pytest.raises(Yolo3Error, match="earlier run in result is kept"):
+        detect_video(Processor(YOLO(toy)), VideoSource(video), Path("result"), lambda _: False)
+    assert played("result/video.mp4")[0] == FRAMES
+
 
 class Camera:
     """Delivers a hundred frames a second, whether or not anyone is ready."""
@@ -98,13 +103,15 @@ class Camera:
         pass
 
 
-def test_a_live_source_drops_frames_and_keeps_its_password(toy, monkeypatch):
+def test_a_live_source_drops_frames_and_keeps_its_password(cli, toy, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(cv2, "VideoCapture", Camera)
         source = VideoSource("rtsp://me:secret@127.0.0.1/password=secret?token=secret")
     run = detect_video(Processor(YOLO(toy)), source, Path("result"), lambda _: time.sleep(0.1) or True)
     assert run.frames == played("result/video.mp4")[0] == 60 and run.dropped_frames > 30
     assert json.loads(Path("result/run.json").read_text())["source"] == "rtsp://127.0.0.1"
+    said = cli("detect", "--model", toy, "--images", SAMPLES, status=1).err
+    assert "recorded from rtsp://127.0.0.1" in said and Path("result/video.mp4").exists()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only X11 can lack a display")

@@ -1,4 +1,7 @@
+from pathlib import Path
+
 import pytest
+from support import SAMPLES
 
 from yolo3.io.addresses import public_address
 
@@ -26,3 +29,11 @@ def test_only_the_scheme_host_and_port_are_kept(address, public):
 def test_a_mistyped_address_is_not_repeated(cli, toy, option, address):
     said = cli("detect", "--model", toy, option, address, status=1).err
     assert "127.0.0.1: no such file" in said and "secret" not in said
+
+
+def test_an_address_in_a_list_or_a_stray_argument_is_not_repeated(cli, toy, capsys):
+    Path("list.txt").write_text(f"{SAMPLES / 'camera.jpg'}\nhttp://127.0.0.1:9/user=admin&password=secret")
+    said = cli("detect", "--model", toy, "--images", "list.txt", status=1).err
+    with pytest.raises(SystemExit):
+        cli("detect", "--images", "list.txt", "http://admin:secret@127.0.0.1/live")
+    assert "secret" not in said + capsys.readouterr().err + Path("result/run.json").read_text()

@@ -11,6 +11,7 @@ from importlib import import_module
 from typing import NoReturn
 
 from yolo3.errors import Yolo3Error, printable
+from yolo3.io.addresses import shown
 from yolo3.version import __version__
 
 _INTERRUPTED = 130
@@ -32,7 +33,7 @@ COMMANDS = {
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        self.exit(2, f"error: {message}; see {self.prog} --help\n")
+        self.exit(2, f"error: {' '.join(map(shown, message.split(' ')))}; see {self.prog} --help\n")
 
 
 class _Formatter(logging.Formatter):

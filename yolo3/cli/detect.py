@@ -104,6 +104,7 @@ def _print_summary(result: "Run", arguments: Namespace) -> None:
     if result.frames is not None:
         done = counted(result.frames - result.dropped_frames, "frame")
         done += f" ({result.dropped_frames:,} more were damaged, or dropped to keep up)" * bool(result.dropped_frames)
+        done += ", stopped early," * result.stopped_early
     seconds, rate = result.timings["seconds"], result.timings["images_per_second"]
     print(f"{done} in {seconds:.1f} s ({rate:.1f} a second), written to {arguments.output}")
     bar = "the thresholds" if arguments.thresholds else f"--score {arguments.score:g}"

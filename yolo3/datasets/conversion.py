@@ -98,12 +98,8 @@ def _about_lost_images(table: BoxTable, target: str, path: Path, force: bool) ->
         return []
     stems = set(map(loose_stem, [*table.images, *(table.image_files or ())]))
     lost = [name for name in earlier if loose_stem(name) not in stems]
-    require_replaceable([path], force, lambda _: not earlier or len(lost) < len(earlier), OTHER_IMAGES)
-    return (
-        [f"{path} no longer has {counted(len(lost), 'image')} that left the source ({listed(lost, 3)})."]
-        if lost
-        else []
-    )
+    require_replaceable([path], force, lambda _: 2 * len(lost) <= len(earlier), OTHER_IMAGES)
+    return [f"{path} no longer has {counted(len(lost), 'image')} ({listed(lost, 3)})."] if lost else []
 
 
 def after_earlier_lists(lists: Iterable[Path], classes: Sequence[str]) -> list[str]:

@@ -101,7 +101,7 @@ def evaluate(
     result = Evaluation(matches, at_scores, labels, data, results.run, results.path, missing, training)
     if isinstance(thresholds, str | os.PathLike):
         thresholds = read_thresholds(Path(thresholds))
-    if thresholds and results.run and thresholds.is_for_other_weights(results.run.weights_id):
+    if thresholds and results.run and thresholds.is_for_other_weights(results.run.weights_id, results.run.model_sha256):
         warnings.append("The thresholds were picked for other weights than this run's.")
     result.warnings = [*warnings, *score_warnings(result), *explain_near_zero(result, results)]
     return result

@@ -89,7 +89,7 @@ def pick_thresholds(
         expected={"tp": int(total.tp), "fp": int(total.fp), "fn": int(total.fn)},
         detector=result.run.detector if result.run else None,
         model_sha256=result.run.model_sha256 if result.run else "",
-        weights_id=result.run.weights_id if result.run else "",
+        weights_id=(result.run.weights_id or None) if result.run else None,
     )
     return Picked(thresholds, classes, total, held_out, bool(goal.is_met(total, images)))
 

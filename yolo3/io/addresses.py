@@ -5,7 +5,7 @@ import re
 _SCHEME = re.compile(r"(?:[A-Za-z][A-Za-z0-9+.-]+:/{1,2})?")
 _HOST = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:\d{1,5})?")
 _PLAIN_HOST = re.compile(r"(\d{1,3}(\.\d{1,3}){3}|\[[0-9A-Fa-f:.]+\])(:\d{1,5})?")
-_LOOKS_LIKE_ONE = re.compile(r"(?i)^[a-z][a-z0-9+.-]+:/|^[^/\\]{2,}:[^/\\]*@|[/?&_;](password|passwd|pass|pwd|token)=")
+_LOOKS_LIKE_ONE = re.compile(r"(?i)^[a-z][a-z0-9+.-]+:/|^[^/\\]{2,}:([^/\\]*@|\d+/)|[?&]\w+=|(password|pwd|token)=")
 
 
 def public_address(address: str) -> str:

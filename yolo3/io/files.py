@@ -1,7 +1,6 @@
 """Reading text, walking folders, writing atomically, and where our own files live."""
 
 import os
-import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -96,7 +95,11 @@ def walk(
 
 
 def _is_broken_folder_link(entry: os.DirEntry[str]) -> bool:
-    return entry.is_symlink() and not entry.is_file() and not re.search(r"\.[A-Za-z]\w{0,3}$", entry.name)
+    return (
+        entry.is_symlink()
+        and not entry.is_file()
+        and not entry.name.lower().endswith((".txt", ".xml", ".json", ".csv"))
+    )
 
 
 def content_id(path: PathLike) -> str:

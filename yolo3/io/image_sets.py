@@ -4,7 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from yolo3.errors import Yolo3Error
@@ -27,6 +27,14 @@ class ImageSet:
     folder: Path
     files: list[str]  # relative to the folder
     broken_links: Sequence[str] = ()  # where more images may be missing
+    listed_paths: Sequence[str] = ()  # of a list in which some files are missing
+
+    def below(self, folder: Path) -> "ImageSet":
+        """Named from `folder`, if that holds all the listed files. A missing subfolder shifts the common one."""
+        inside = f"{str(folder).rstrip(os.sep)}{os.sep}"
+        if not self.listed_paths or not all(path.startswith(inside) for path in self.listed_paths):
+            return self
+        return ImageSet(folder, sorted(path.removeprefix(inside).replace(os.sep, "/") for path in self.listed_paths))
 
 
 def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
@@ -60,11 +68,11 @@ def images_under(folder: Path, broken_links: list[str] | None = None) -> list[st
 
 def _listed_images(source: Path, encoding: str) -> ImageSet:
     entries = [_KERAS_BOXES.sub("", line) for _, line in numbered_lines(read_text(source, encoding))]
-    paths = {locate_listed(entry, source): entry for entry in entries}
+    paths = {locate_listed(shown(entry) if "://" in entry else entry, source): entry for entry in entries}
     present = sorted(filter(os.path.isfile, paths))
     absent = sorted(path for path in paths.keys() - present if not paths[path].startswith("#"))
     if not present:  # as when labels were exported without their images
-        return below_common_folder(absent)
+        return replace(below_common_folder(absent), listed_paths=absent)
     # A missing file will be reported, but has no say in what the others' results are called.
     images = below_common_folder(present)
     inside = f"{str(images.folder).rstrip(os.sep)}{os.sep}"
@@ -74,7 +82,9 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     ]
     if clash := [name for name in missing if has_file(images.folder, name)]:
         raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; fix or remove that line")
-    return ImageSet(images.folder, sorted({*images.files, *missing}))
+    return ImageSet(
+        images.folder, sorted({*images.files, *missing}), listed_paths=[*present, *absent] if absent else ()
+    )
 
 
 def below_common_folder(paths: Sequence[str]) -> ImageSet:

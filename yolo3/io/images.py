@@ -135,6 +135,13 @@ def _orientation(image: Image.Image) -> object:
         return None
 
 
+def fit_within(image: Image.Image, side: int) -> Image.Image:
+    """Pillow's own `thumbnail` can leave a very long image without a row."""
+    scale = side / max(image.size)
+    size = max(1, int(image.width * scale)), max(1, int(image.height * scale))
+    return image.resize(size, Image.Resampling.BILINEAR) if scale < 1 else image
+
+
 def is_upright(image: Image.Image) -> bool:
     image.load()  # a TIFF is turned as it loads
     return _orientation(image) not in _TURNS

@@ -16,6 +16,7 @@ class Entry(NamedTuple):
     size: int
     crc: int
     origin: str = ""  # what the file was made from, where another source could have the same names
+    images: dict[str, int] | None = None  # the sizes in bytes of its images, or of some, by which another batch shows
 
 
 def ledger_path(folder: Path, job: str) -> Path:

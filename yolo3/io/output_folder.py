@@ -87,8 +87,11 @@ class OutputFolder:
             self.require_room([name])
             self.move_in({name: (part, Entry(len(data), zlib.crc32(data)))})
 
-    def write_together(self, files: Contents, origin: str = "") -> None:
-        """No file appears until all are written. The caller has made sure that they may replace what is there."""
+    def write_together(self, files: Contents, describe: Callable[[str, Entry], Entry] | None = None) -> None:
+        """No file appears until all are written. The caller has made sure that they may replace what is there.
+
+        `describe` adds to a file's entry in the ledger.
+        """
         with ExitStack() as stack:
             parts = {}
             for name, content in files.items():
@@ -96,10 +99,12 @@ class OutputFolder:
                     stack.callback(part.unlink, missing_ok=True)
                     if isinstance(content, Path):
                         shutil.copyfile(content, part)
-                        parts[name] = part, Entry(*checksum(part), origin)
+                        parts[name] = part, Entry(*checksum(part))
                     else:
                         part.write_bytes(content)
-                        parts[name] = part, Entry(len(content), zlib.crc32(content), origin)
+                        parts[name] = part, Entry(len(content), zlib.crc32(content))
+            if describe:
+                parts = {name: (part, describe(name, entry)) for name, (part, entry) in parts.items()}
             self.move_in(parts)
             stack.pop_all()
 

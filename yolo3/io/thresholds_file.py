@@ -27,11 +27,12 @@ class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
     expected: dict[str, int] = {}  # tp, fp and fn on the images that the thresholds were picked on
     detector: Setup | None = None
     model_sha256: str = ""  # as in run.json
-    weights_id: str = ""
+    weights_id: str | None = None  # None if the run did not record it; "" accepts any weights
     checksum: int | None = None  # of the values as they were picked, so that a file that was edited is not replaced
 
-    def is_for_other_weights(self, weights_id: str) -> bool:
-        return bool(self.weights_id and weights_id and self.weights_id != weights_id)
+    def is_for_other_weights(self, weights_id: str, model_sha256: str) -> bool:
+        ours, theirs = (self.model_sha256, model_sha256) if self.weights_id is None else (self.weights_id, weights_id)
+        return bool(ours and theirs and ours != theirs)
 
     def _checksum(self) -> int:
         return zlib.crc32(ascii((self.default, sorted(self.classes.items()))).encode())
@@ -46,8 +47,16 @@ class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
                 values[partner] = value
         return values
 
+    def _can_replace(self, path: Path) -> bool:
+        """A file without a checksum may have been edited, so it must hold these very values."""
+        try:
+            old = read_thresholds(path)
+        except Yolo3Error:
+            return is_empty(path)
+        return old._checksum() in (old.checksum, self._checksum())
+
     def save(self, path: Path, force: bool = False) -> None:
-        require_replaceable([path], force, _is_as_picked)
+        require_replaceable([path], force, self._can_replace)
         write_atomically(path, encode_record(msgspec.structs.replace(self, checksum=self._checksum())))
 
 
@@ -70,11 +79,3 @@ def class_thresholds(
     if score is None:
         score = run.settings.score if run else _DEFAULT_SCORE
     return np.full(len(class_names), float(score))
-
-
-def _is_as_picked(path: Path) -> bool:
-    try:
-        thresholds = read_thresholds(path)
-    except Yolo3Error:
-        return is_empty(path)
-    return bool(thresholds.expected) and thresholds.checksum in (None, thresholds._checksum())

@@ -24,10 +24,9 @@ def require_model_replaceable(path: Path, network: Network, force: bool) -> None
     if old is None:
         require_replaceable([path], force, is_empty)
         return
-    # An ONNX file is only ever a product, unless it is all that is left of a training run.
-    is_product = path.suffix.lower() == ".onnx" and not old.trained_on
+    is_published = path.suffix.lower() == ".onnx" and bool(old.official)
     require_replaceable(
-        [path], force, lambda _: is_product or has_source(path) or _same_weights(old, network), OTHER_WEIGHTS
+        [path], force, lambda _: is_published or has_source(path) or _same_weights(old, network), OTHER_WEIGHTS
     )
 
 

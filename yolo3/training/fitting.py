@@ -32,7 +32,7 @@ from yolo3.training.devices import (
     undistributed,
 )
 from yolo3.training.loss import yolo_loss
-from yolo3.training.output import CHECKPOINT, LAST, check_output, publish, split_lists
+from yolo3.training.output import CHECKPOINT, LAST, check_output, publish, require_own_models, split_lists
 from yolo3.training.plan import Plan, Stage
 from yolo3.training.start import Start
 from yolo3.training.trainable import Trainable
@@ -67,6 +67,8 @@ def fit(
     start = start._replace(
         network=replace(start.network, trained_on=start.network.trained_on.union(training.content_ids))
     )
+    if saved and saved.version > 1:
+        require_own_models(output, start.network, force)
     log.info(
         "Training on %s and validating on %d, for %s, at %dx%d on %s%s",
         *(

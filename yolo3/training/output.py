@@ -10,7 +10,7 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.files import write_atomically
 from yolo3.io.output_folder import OutputFolder
 from yolo3.io.replacing import require_replaceable
-from yolo3.models.keras.keras_file import save_keras
+from yolo3.models.keras.keras_file import read_keras, save_keras
 from yolo3.models.network import Network
 from yolo3.training.checkpoint import Epoch
 from yolo3.training.data import Examples
@@ -31,6 +31,19 @@ def check_output(output: Path, resume: bool, force: bool = False) -> None:
         )
     if (output / SPLITS).exists():
         OutputFolder(output / SPLITS, _JOB, force).require_room(_LISTS)
+
+
+def require_own_models(output: Path, network: Network, force: bool) -> None:
+    """A run that is resumed may replace its own models, but not one that was put in their place."""
+
+    def is_own(path: Path) -> bool:
+        try:
+            found = read_keras(path)
+        except Yolo3Error:
+            return False
+        return (found.layers, found.trained_on) == (network.layers, network.trained_on)
+
+    require_replaceable([output / BEST, output / LAST], force, is_own, "it is not this run's model")
 
 
 def split_lists(output: Path, training: Examples, validation: Examples) -> dict[str, bytes]:

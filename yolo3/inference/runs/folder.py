@@ -12,7 +12,7 @@ from yolo3.datasets.loading import ChosenImages
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.inference.runs.processing import Processed
 from yolo3.inference.runs.recording import Journal, recording
-from yolo3.inference.runs.run_folder import run_folder
+from yolo3.inference.runs.run_folder import earlier_sources, run_folder
 from yolo3.io.files import has_file
 from yolo3.io.image_sets import result_names
 from yolo3.io.listed_paths import relative_path
@@ -40,6 +40,8 @@ def detect_images(
     force: bool = False,
 ) -> Run:
     """Write the detections, the drawn images and `run.json` into `output`. An image that fails is passed over."""
+    if resume and chosen.images.listed_paths:
+        chosen = chosen._replace(images=chosen.images.below(next(earlier_sources(output), chosen.images.folder)))
     run = _new_run(workers, chosen, output)
     if coco_labels and run.settings.format != "coco":
         raise Yolo3Error("--coco-ids goes with --format coco")
@@ -54,10 +56,19 @@ def detect_images(
         targets = list(map(Target, names, run.images, run.coco_image_ids or [0] * len(names)))
         stamp = _Stamps(source, run, unseen)
 
+        shifted = (
+            [each.file for each in targets if unseen.get(each.file, "") not in ("", stamp(each))] if unseen else []
+        )
+        if shifted and not force:
+            raise Yolo3Error(
+                f"{source}: {counted(len(shifted), 'finished image')} cannot be seen now ({listed(shifted, 3)}), and"
+                " new images would change their names or ids; bring them back, or give --force to drop their results"
+            )
+
         writer = DetectionWriter(run.settings.format, run.classes, run.coco_category_ids)
         with recording(place, run, writer, targets) as recorder:
             if journal:
-                recorder.resume(targets, [journal.finished.get(stamp(target), -1) for target in targets])
+                recorder.resume(targets, [journal.finished.get(stamp(target), -1) for target in targets], unseen)
             del journal
             left = [position for position in range(len(targets)) if not recorder.is_done(position)]
             if len(left) < len(targets):

@@ -9,7 +9,7 @@ import numpy as np
 
 from yolo3.errors import Yolo3Error, require_fraction
 from yolo3.inference.detector import YOLO
-from yolo3.io.images import LoadedImage, read_image
+from yolo3.io.images import LoadedImage, fit_within, read_image
 from yolo3.io.runs import Run, Settings
 from yolo3.structures.detections import Detections
 from yolo3.visualize.drawing import draw_detections
@@ -95,8 +95,6 @@ class Processor:
         if not self.settings.draw:
             return result
         drawn = draw_detections((read_image(path, ignore_exif) if image.reduced else image).pixels, result.shown)
-        if max(drawn.size) > _LONGEST_JPEG_SIDE:
-            drawn.thumbnail((_LONGEST_JPEG_SIDE, _LONGEST_JPEG_SIDE))
         encoded = BytesIO()
-        drawn.save(encoded, "JPEG", quality=_JPEG_QUALITY)
+        fit_within(drawn, _LONGEST_JPEG_SIDE).save(encoded, "JPEG", quality=_JPEG_QUALITY)
         return result._replace(drawn=encoded.getvalue())

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NoReturn
 
 from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.errors import Yolo3Error
@@ -36,11 +36,11 @@ class Recorder:
         self._stale = set(folder.ours)  # the earlier files that this run has not claimed yet
         self._started, self.added = time.perf_counter(), 0
 
-    def resume(self, targets: Sequence[Target], offsets: Sequence[int]) -> None:
-        """Takes over the finished images whose files are intact."""
+    def resume(self, targets: Sequence[Target], offsets: Sequence[int], unseen: Collection[str]) -> None:
+        """Takes over the finished images whose files are intact, and the `unseen` ones, which cannot be done again."""
         for target, offset in zip(targets, offsets, strict=True):
             files = files_of(target, self.run, self._writer)
-            is_done = offset >= 0 and all(name in self.folder.ours for name in files)
+            is_done = offset >= 0 and (target.file in unseen or all(name in self.folder.ours for name in files))
             self._offsets.append(offset if is_done else -1)
             self._stale.difference_update(files if is_done else ())
 
@@ -92,12 +92,16 @@ class Recorder:
             self._journal.seek(offset)
             yield json.loads(self._journal.readline())
 
+    def give_up(self, why: str) -> NoReturn:
+        """For a run that was written aside."""
+        self._journal.close()
+        self._place.discard()
+        raise Yolo3Error(f"{why}, so the earlier run in {self._place.output} is kept")
+
     def finish(self) -> None:
         run, counts = self.run, Counter[str]()
         if self._place.is_aside and all("failure" in entry for entry in self._entries()):
-            self._journal.close()
-            self._place.discard()
-            raise Yolo3Error(f"no image could be read, so the earlier run in {self._place.output} is kept")
+            self.give_up("no image could be read")
         self._stale -= {RUN_FILE, *self._writer.shared_files()}
         if self._stale and not self.added and not self._place.is_aside:
             self._mark_unfinished()

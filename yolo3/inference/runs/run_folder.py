@@ -8,11 +8,13 @@ from pathlib import Path
 import msgspec
 
 from yolo3.errors import Yolo3Error
+from yolo3.io.addresses import shown
 from yolo3.io.ledger import ledger_entries, ledger_path
 from yolo3.io.output_folder import OutputFolder, exclusive
+from yolo3.io.replacing import require_replaceable
 from yolo3.io.runs import DETECTIONS_FOLDER, NEXT_RUN_FOLDER, REPORT_FOLDER, RUN_FILE, Run, encode_record, read_run
 
-JOURNAL = ".yolo3-journal"
+JOURNAL, VIDEO_FILE = ".yolo3-journal", "video.mp4"
 _JOB = "detect"
 _MUST_AGREE = ("detector", "model_sha256", "settings", "classes")
 
@@ -25,15 +27,27 @@ class RunFolder:
         self._aside = output / NEXT_RUN_FOLDER
         self.earlier: Run | None = None  # the run that is resumed
         self.path = output
-        if resume:
-            self._find_earlier(run)
-        if not self.earlier:
-            shutil.rmtree(self._aside, ignore_errors=True)
-            self.path = self._aside if (output / RUN_FILE).exists() else output
-
-    def _find_earlier(self, run: Run) -> None:
         if (self._aside / RUN_FILE).is_file() and read_run(self._aside / RUN_FILE).finished:
             self._move_in()  # a kill came while it was moved
+        if resume:
+            self._find_earlier(run)
+        if not self.earlier and ((output / RUN_FILE).exists() or next(ledger_entries(output, _JOB), None)):
+            self.path = self._aside
+            self._refuse_to_replace_a_recording()
+
+    @property
+    def replaced(self) -> Run | None:
+        """The run that this one is about to replace."""
+        with suppress(Yolo3Error):
+            return read_run(self.output / RUN_FILE) if self.is_aside else None
+        return None
+
+    def _refuse_to_replace_a_recording(self) -> None:
+        if (self.output / VIDEO_FILE).exists() and (old := self.replaced) and not Path(old.source).is_absolute():
+            why = f"it was recorded from {shown(old.source)}"
+            require_replaceable([self.output / VIDEO_FILE], self._force, lambda _: False, why)
+
+    def _find_earlier(self, run: Run) -> None:
         runs = {
             place: read_run(place / RUN_FILE) for place in (self._aside, self.output) if (place / RUN_FILE).is_file()
         }
@@ -55,6 +69,8 @@ class RunFolder:
         """Stops before anything changes if one of the user's files is in the way."""
         folder = OutputFolder(self.output, _JOB, self._force)
         folder.require_room(planned)
+        if not self.earlier:
+            shutil.rmtree(self._aside, ignore_errors=True)  # an unfinished run, which this one supersedes
         folder = OutputFolder(self.path, _JOB) if self.is_aside else folder
         (self.path / DETECTIONS_FOLDER).mkdir(exist_ok=True)
         return folder
@@ -68,7 +84,6 @@ class RunFolder:
         """Once the run's own `run.json` says that it is finished."""
         if self.is_aside:
             self._move_in()
-        shutil.rmtree(self._aside, ignore_errors=True)
 
     def remove_report(self) -> None:
         """It would show the earlier detections."""
@@ -107,6 +122,13 @@ def run_folder(output: Path, run: Run, resume: bool = False, force: bool = False
         yield RunFolder(output, run, resume, force)
 
 
+def earlier_sources(output: Path) -> Iterator[Path]:
+    """The image folders of the runs that could be resumed there."""
+    for place in (output / NEXT_RUN_FOLDER, output):
+        with suppress(Yolo3Error):
+            yield Path(read_run(place / RUN_FILE).source)
+
+
 def _change(before: Run, now: Run) -> str:
     """What keeps `before` from being resumed as `now`, in words."""
     for name in _MUST_AGREE:
@@ -115,4 +137,5 @@ def _change(before: Run, now: Run) -> str:
             return next(f"{key} {old[key]}, not {new[key]}" for key in old if old[key] != new[key])
         if old != new:
             return f"other {name.replace('model_sha256', 'weights')}"
-    return "" if Path(before.source).resolve() == Path(now.source).resolve() else "other source"
+    is_moved = before.source_from_output == now.source_from_output and not Path(before.source).exists()
+    return "" if is_moved or Path(before.source).resolve() == Path(now.source).resolve() else "other source"

@@ -14,10 +14,10 @@ from PIL import Image
 
 from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.datasets.formats.coco import default_category_ids
-from yolo3.errors import Yolo3Error
+from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.runs.processing import Processed, Processor
 from yolo3.inference.runs.recording import recording
-from yolo3.inference.runs.run_folder import run_folder
+from yolo3.inference.runs.run_folder import VIDEO_FILE, run_folder
 from yolo3.io.images import LoadedImage, Pixels
 from yolo3.io.runs import Run, frame_name
 from yolo3.io.video import VideoSource
@@ -25,8 +25,6 @@ from yolo3.parallel import with_progress
 from yolo3.visualize.drawing import draw_detections
 
 log = logging.getLogger(__name__)
-
-VIDEO_FILE = "video.mp4"
 
 
 def detect_video(
@@ -72,6 +70,9 @@ def detect_video(
         if not run.frames:
             raise Yolo3Error(f"{source.name}: holds no frame that can be read")
         run.stopped_early = stop.is_set()
+        old = place.replaced if run.stopped_early and not source.is_live and not force else None
+        if old and old.source == run.source and old.finished and not old.stopped_early:
+            recorder.give_up(f"stopped after {counted(run.frames, 'frame')}")
         recorder.finish()
     return run
 

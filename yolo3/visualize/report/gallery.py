@@ -10,7 +10,7 @@ from PIL import Image
 
 from yolo3.errors import Yolo3Error
 from yolo3.evaluation.diagnostics.error_kinds import ErrorAnalysis, Kind
-from yolo3.io.images import read_image
+from yolo3.io.images import fit_within, read_image
 from yolo3.parallel import ordered_map
 from yolo3.structures.boxes import Indices
 
@@ -68,8 +68,6 @@ def gallery(errors: ErrorAnalysis) -> list[dict[str, Any]]:
 def _thumbnail(path: Path | None, ignore_exif: bool) -> tuple[str, tuple[int, int]]:
     assert path
     pixels, size, _ = read_image(path, ignore_exif, _SIDE)
-    thumbnail = Image.fromarray(pixels)
     encoded = BytesIO()
-    thumbnail.thumbnail((_SIDE, _SIDE), Image.Resampling.BILINEAR)
-    thumbnail.save(encoded, "JPEG", quality=_QUALITY)
+    fit_within(Image.fromarray(pixels), _SIDE).save(encoded, "JPEG", quality=_QUALITY)
     return f"data:image/jpeg;base64,{b64encode(encoded.getvalue()).decode()}", size
