@@ -123,12 +123,12 @@ def empty_cache(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("precision", ["auto", "float32", "int8"])
-def test_a_damaged_cache_mends_itself(cli, toy, empty_cache, precision):
+def test_a_damaged_cache_repairs_itself(cli, toy, empty_cache, precision):
     if precision == "int8":
         cli("quantize", "--model", toy, "--images", COFFEE, "--output", "int8.onnx")
         toy, precision = "int8.onnx", "auto"
     first = YOLO(toy, precision=precision).detect(COFFEE, 0.01).scores
-    for file in list(filter(Path.is_file, Path("cache").rglob("*"))):
+    for file in filter(Path.is_file, list(Path("cache").rglob("*"))):  # a repair may rename a compiled graph
         size = file.stat().st_size
         file.unlink()
         file.write_bytes(bytes(size))
