@@ -9,6 +9,7 @@ from yolo3.cli.printing import (
     COUNT_TITLES,
     check_json_destination,
     count_cells,
+    log_warnings,
     percent,
     print_labels,
     print_table,
@@ -62,8 +63,7 @@ def run(arguments: Namespace) -> None:
         verdicts = explain(result.matches)
         _print_verdicts(verdicts)
         content["explain"] = {each.tool: {"map": each.map, "steps": dict(each.steps)} for each in verdicts}
-    for warning in result.warnings:
-        log.warning("%s", warning)
+    log_warnings(result.warnings)
     if arguments.json:
         write_json(arguments.json, content)
     if not arguments.no_report:

@@ -1,12 +1,9 @@
-import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from yolo3.cli.options import add_force, add_labelled_data, add_model_source, dataset_from, network_from
-from yolo3.cli.printing import percent, print_table
+from yolo3.cli.printing import log_warnings, percent, print_table
 from yolo3.errors import listed
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,8 +31,7 @@ def run(arguments: Namespace) -> None:
     ]
     print(f"{best.name} on {result.image_count:,} images ({result.caption})\n")
     print_table(["Resize", "Masks", "mAP", ""], rows)
-    for warning in result.warnings:
-        log.warning("%s", warning)
+    log_warnings(result.warnings)
     if arguments.output:
         print(f"\nWrote {listed(export(best, arguments.output, force=arguments.force))}")
     elif best is not tried[0][0]:

@@ -1,17 +1,14 @@
-import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from yolo3.cli.options import add_force, add_scoring, scoring_keywords, seed
-from yolo3.cli.printing import COUNT_TITLES, count_cells, print_labels, print_table
+from yolo3.cli.printing import COUNT_TITLES, count_cells, log_warnings, print_labels, print_table
 from yolo3.errors import counted, listed
 
 if TYPE_CHECKING:
     from yolo3.evaluation.result import Evaluation
     from yolo3.evaluation.thresholds import Goal, Picked
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -70,8 +67,7 @@ def run(arguments: Namespace) -> None:
     elif picked.cross_validated:
         print("The cross-validated row is what to expect on new images.")
     print(f"\nWrote {arguments.output}; give it to detect as --thresholds")
-    for warning in (*result.warnings, *_warnings(picked, arguments), *_uncounted(result, picked)):
-        log.warning("%s", warning)
+    log_warnings((*result.warnings, *_warnings(picked, arguments), *_uncounted(result, picked)))
 
 
 def _uncounted(result: "Evaluation", picked: "Picked") -> list[str]:

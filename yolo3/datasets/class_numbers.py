@@ -32,6 +32,11 @@ def is_numbered(table: BoxTable) -> bool:
     return bool(table.class_names) and all(name.isdecimal() and len(name) < 19 for name in table.class_names)
 
 
+def has_bare_numbers(table: BoxTable) -> bool:
+    """Whether the format gives its classes by position, and they still have numbers for names."""
+    return is_numbered(table) and table.format in LABEL_FORMATS and label_format(table.format).classes == "numbers"
+
+
 def class_list_in(folder: Path) -> Path | None:
     lists = filter(Path.is_file, (folder / name for name in _CLASS_LISTS))
     return next((path for path in lists if not is_yaml(path) or "names" in read_head(path, 1 << 20)), None)
@@ -96,7 +101,7 @@ def in_class_order(table: BoxTable, order: Sequence[str]) -> BoxTable:
 
 def with_every_number(table: BoxTable) -> BoxTable:
     """Classes that a format gives by position keep their numbers, gaps and all."""
-    if not is_numbered(table) or table.format not in LABEL_FORMATS or label_format(table.format).classes != "numbers":
+    if not has_bare_numbers(table):
         return table
     if max(map(int, table.class_names)) >= _MAX_CLASSES:
         raise Yolo3Error(

@@ -49,8 +49,7 @@ def detections_as_labels(results: Results, options: ReadOptions, score: float | 
             raise Yolo3Error(f"{results.path}: has only ids for its images; give --images")
         names = result_names(images_under(folder))
 
-    nothing = np.empty(0, np.int64)
-    table = BoxTable(names, found.class_names, nothing, nothing, np.empty((0, 4)))
+    table = BoxTable.without_boxes(names, found.class_names)
     partners = np.array(pair_images(found.images, table, by_number=results.by_ids), np.int64)
     if unknown := [found.images[image] for image in np.unique(passing.image_ids) if partners[image] < 0]:
         raise Yolo3Error(f"{folder}: has no file for {counted(len(unknown), 'image')} ({listed(unknown, 3)})")

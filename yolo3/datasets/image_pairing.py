@@ -8,7 +8,7 @@ from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.image_names import pair_images
 from yolo3.datasets.layout import Layout
 from yolo3.datasets.results import Results
-from yolo3.datasets.split_names import SPLITS, other_splits, split_of_folder
+from yolo3.datasets.split_names import SPLITS, first_split, other_splits
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.listed_paths import plain_path, short_path
 from yolo3.structures.boxes import Indices
@@ -36,7 +36,7 @@ def _by_name(data: Dataset, names: list[str]) -> list[int]:
     """Names that lie in another split's folder are left out, because every split may have a `0001`."""
     splits = [""] * len(names)
     if data.split in SPLITS:
-        splits = [next(filter(None, map(split_of_folder, name.split("/")[:-1])), "") for name in names]
+        splits = [first_split(name.split("/")[:-1]) for name in names]
     if data.split not in splits or len(set(splits)) == 1:
         return pair_images(names, data.table)
     own = [name for name, split in zip(names, splits, strict=True) if split in ("", data.split)]

@@ -12,7 +12,7 @@ from yolo3.datasets.image_names import ROLE_FOLDERS, loose_stem
 from yolo3.datasets.places import IMAGE_FOLDERS, LABEL_FOLDERS, children, image_folders_of, label_folders_of
 from yolo3.datasets.recognition import LabelFiles, is_our_conversion, label_files, unedited_drafts
 from yolo3.datasets.sources import Source
-from yolo3.datasets.split_names import are_splits, split_in, split_of_folder, split_of_path
+from yolo3.datasets.split_names import are_splits, first_split, split_in, split_of_folder, split_of_path
 from yolo3.errors import Yolo3Error, listed
 from yolo3.io.files import has_file, without_suffix
 from yolo3.io.image_sets import images_under
@@ -89,7 +89,7 @@ def _apart(labels: LabelFiles) -> list[LabelFiles]:
 
 def _split_of_file(file: str) -> str:
     *folders, name = file.split("/")
-    return next(filter(None, map(split_of_folder, folders)), "") or split_in(name)
+    return first_split(folders) or split_in(name)
 
 
 def _of_split(labels: LabelFiles, split: str) -> LabelFiles:

@@ -15,7 +15,7 @@ from yolo3.datasets.image_names import loose_stem
 from yolo3.datasets.parts import read_part
 from yolo3.datasets.sources import Source
 from yolo3.datasets.split_lists import SplitList
-from yolo3.datasets.split_names import SPLITS, are_splits, split_name, split_of_folder, split_of_path
+from yolo3.datasets.split_names import SPLITS, are_splits, first_split, split_name, split_of_path
 from yolo3.errors import Yolo3Error, listed
 from yolo3.io.files import PathLike, without_suffix
 from yolo3.io.image_sets import images_under, result_names
@@ -70,7 +70,7 @@ class Layout:
         data = self._read(_narrowed(self._labelled, chosen.stems))
         images, warnings = (np.empty(0, np.int64), []) if strict else chosen.choose_known(data)
         data = data.keep_images(images if len(images) else chosen.choose(data))
-        table = replace(data.table, warnings=(*data.table.warnings, *warnings))
+        table = data.table.warn(*warnings)
         return replace(data, table=table, split=split_name(str(split)))
 
     def images(self, split: PathLike, strict: bool = True) -> list[Path]:
@@ -119,7 +119,7 @@ class Layout:
             else:
                 splits[name] = np.flatnonzero(owners == name)
         warnings += [f"No labels for {short_path(source.folder)}." for source in self.sources if not source.files]
-        table = replace(data.table, warnings=(*data.table.warnings, *warnings))
+        table = data.table.warn(*warnings)
         splits = splits or _by_folder(table)
         return replace(data, table=table, splits={name: images for name, images in splits.items() if len(images)})
 
@@ -171,9 +171,7 @@ def _narrowed(sources: Sequence[Source], stems: set[str]) -> list[Source]:
 def _by_folder(table: BoxTable) -> dict[str, Indices]:
     """The splits of one file that holds several, such as a CVAT project's."""
     folders = [name.rpartition("/")[0] for name in table.images]
-    by_folder = {
-        folder: next(filter(None, map(split_of_folder, folder.split("/")[::-1])), "") for folder in set(folders)
-    }
+    by_folder = {folder: first_split(folder.split("/")[::-1]) for folder in set(folders)}
     if not are_splits(by_folder.values()):
         return {}
     splits = np.array([by_folder[folder] for folder in folders])
@@ -183,8 +181,7 @@ def _by_folder(table: BoxTable) -> dict[str, Indices]:
 def images_in_list(folder: Path, split_list: Path, encoding: str, strict: bool = True) -> list[Path]:
     """The folder's images that a list names, or none if it names none of them."""
     files = images_under(folder)
-    nothing = np.empty(0, np.int64)
-    data = Dataset.from_table(BoxTable(result_names(files), (), nothing, nothing, np.empty((0, 4))))
+    data = Dataset.from_table(BoxTable.without_boxes(result_names(files)))
     data = replace(data, known_paths=[folder / file for file in files])
     chosen = SplitList(split_list, encoding)
     if max(chosen.partners(data), default=0) < 0:

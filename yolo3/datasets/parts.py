@@ -92,7 +92,7 @@ def read_part(source: Source, options: ReadOptions) -> Part:
         raise Yolo3Error(f"{short_path(source.folder)}: has no labels; a list of images goes in --split")
     kind = label_format(source.format)
     table = kind.read(source.folder, source.files, options)
-    table = replace(table, format=source.format, warnings=(*table.warnings, *source.warnings, *_about_drafts(source)))
+    table = replace(table, format=source.format).warn(*source.warnings, *_about_drafts(source))
     table, conflict = with_class_names(table, source, options)
     part = Part(table, options, source, class_conflict=conflict)
     return _with_background_images(part) if kind.missing_file_means_empty and source.is_whole else part

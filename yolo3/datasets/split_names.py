@@ -1,7 +1,7 @@
 """How splits are spelled in the names of folders and files."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from yolo3.io.listed_paths import plain_path
@@ -31,6 +31,11 @@ def split_of_folder(name: str) -> str:
     words = [word for word in re.findall("[a-z]+", name.lower()) if word not in _FILLERS]
     last = words[-1] if words else ""
     return SPELLINGS.get(last) or ("test" if re.fullmatch("test[abc]", last) else "")
+
+
+def first_split(folders: Iterable[str]) -> str:
+    """The split of the first of these folder names that has one, or ""."""
+    return next(filter(None, map(split_of_folder, folders)), "")
 
 
 def are_splits(found: Collection[str]) -> bool:

@@ -110,8 +110,13 @@ class BoxTable:
         bounds = np.searchsorted(self.image_ids[order], np.arange(len(self.images) + 1))
         return (order[bounds[image] : bounds[image + 1]] for image in range(len(self.images)))
 
-    def warn(self, message: str) -> "BoxTable":
-        return replace(self, warnings=(*self.warnings, message))
+    def warn(self, *messages: str) -> "BoxTable":
+        return replace(self, warnings=(*self.warnings, *messages))
+
+    @classmethod
+    def without_boxes(cls, images: Sequence[str], class_names: Sequence[str] = ()) -> "BoxTable":
+        nothing = np.empty(0, np.int64)
+        return cls(images, class_names, nothing, nothing, np.empty((0, 4)))
 
     @classmethod
     def from_detections(cls, found: Mapping[str, Detections]) -> "BoxTable":

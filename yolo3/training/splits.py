@@ -17,7 +17,6 @@ from yolo3.datasets.splitting import content_ids, copy_groups
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.listed_paths import short_path
-from yolo3.structures.box_table import BoxTable
 from yolo3.training.data import Examples, checked_examples
 
 log = logging.getLogger(__name__)
@@ -154,8 +153,8 @@ def with_one_class_list(layout: Layout, training: Examples, validation: Examples
     if (
         first.has_class_order
         and not second.has_class_order
-        and _has_bare_numbers(second)
-        and not _has_bare_numbers(first)
+        and class_numbers.has_bare_numbers(second)
+        and not class_numbers.has_bare_numbers(first)
     ):
         second = class_numbers.name_classes(second, first.class_names, layout.path)
     if options.classes:
@@ -166,7 +165,3 @@ def with_one_class_list(layout: Layout, training: Examples, validation: Examples
         replace(training, table=class_numbers.in_class_order(first, classes)),
         replace(validation, table=class_numbers.in_class_order(second, classes)),
     )
-
-
-def _has_bare_numbers(table: BoxTable) -> bool:
-    return class_numbers.is_numbered(table) and table.format in ("yolo", "keras")
