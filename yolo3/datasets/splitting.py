@@ -1,7 +1,7 @@
 """Divides a data set into splits, and writes them as lists."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,12 +22,12 @@ from yolo3.structures.boxes import Indices
 _ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]{20,32}\.\w+")  # its augmented copies differ only in that code
 
 
-def content_ids(paths: Sequence[Path | None]) -> list[str | None]:
+def content_ids(paths: Sequence[Path | None], read: Callable[[Path], str] = content_id) -> list[str | None]:
     """None for a file that cannot be read."""
     ids: list[str | None] = [None] * len(paths)
     for image, path in enumerate(paths):
         with suppress(OSError, ValueError):
-            ids[image] = content_id(path) if path else None
+            ids[image] = read(path) if path else None
     return ids
 
 

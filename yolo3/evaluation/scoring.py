@@ -97,10 +97,10 @@ def evaluate(
     if not matches.objects.any():
         raise Yolo3Error(f"{labels.path or 'the labels'}: there is no object to find, so there is no AP to give")
 
-    at_scores = class_thresholds(truth.class_names, score, thresholds, results.run)
-    result = Evaluation(matches, at_scores, labels, data, results.run, results.path, missing, training)
     if isinstance(thresholds, str | os.PathLike):
         thresholds = read_thresholds(Path(thresholds))
+    at_scores = class_thresholds(truth.class_names, score, thresholds, results.run)
+    result = Evaluation(matches, at_scores, labels, data, results.run, results.path, missing, training)
     if thresholds and results.run and thresholds.is_for_other_weights(results.run.weights_id, results.run.model_sha256):
         warnings.append("The thresholds were picked for other weights than this run's.")
     result.warnings = [*warnings, *score_warnings(result), *explain_near_zero(result, results)]

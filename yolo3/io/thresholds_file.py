@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from yolo3.errors import Yolo3Error, listed
-from yolo3.io.files import PathLike, write_atomically
+from yolo3.io.files import write_atomically
 from yolo3.io.replacing import is_empty, require_replaceable
 from yolo3.io.runs import Run, Setup, encode_record, read_record
 from yolo3.structures.boxes import Doubles
@@ -65,7 +65,7 @@ def read_thresholds(path: Path) -> Thresholds:
 
 
 def class_thresholds(
-    class_names: Sequence[str], score: float | None, given: PathLike | Thresholds | None, run: Run | None
+    class_names: Sequence[str], score: float | None, given: Thresholds | None, run: Run | None
 ) -> Doubles:
     """The score that each class must reach. By default it is what the run drew, or else 0.3."""
     if score is not None and np.isnan(score):
@@ -73,7 +73,7 @@ def class_thresholds(
     if given is not None and score is not None:
         raise Yolo3Error("give either a score or a thresholds file, not both")
     if given is not None:
-        return (given if isinstance(given, Thresholds) else read_thresholds(Path(given))).for_classes(class_names)
+        return given.for_classes(class_names)
     if score is None and run and run.settings.thresholds:
         return Thresholds(default=run.settings.min_score, classes=run.settings.thresholds).for_classes(class_names)
     if score is None:

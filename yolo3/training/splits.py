@@ -1,9 +1,10 @@
 """Chooses the training and the validation images, so that no image is in both and none is from the test split."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from yolo3.datasets.split_names import split_name
 from yolo3.datasets.splitting import content_ids, copy_groups
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
+from yolo3.io.files import content_id
 from yolo3.io.listed_paths import short_path
 from yolo3.training.data import Examples, checked_examples
 
@@ -40,8 +42,9 @@ def load_examples(
     the starting model has seen, which would flatter it in validation.
     """
     data = layout.read(split or layout.training_split, strict=split is not None)
-    contents = content_ids(data.image_paths)
-    reserved = _reserved(layout, set(contents), is_chosen=split is not None)
+    read = cache(content_id)  # the validation images are met twice: in their split, and with their labels
+    contents = content_ids(data.image_paths, read)
+    reserved = _reserved(layout, set(contents), split is not None, read)
     held_out = None
     if validation:
         held_out = validation_set(layout, validation)
@@ -50,7 +53,7 @@ def load_examples(
     elif "val" in layout.missing:
         log.warning("%s.", layout.missing["val"])
     if held_out:
-        held_out_contents = content_ids(held_out.image_paths)
+        held_out_contents = content_ids(held_out.image_paths, read)
         reserved["val"] = {*held_out_contents, *reserved.get("val", ())}
     data, contents = _without(data, contents, reserved)
 
@@ -68,13 +71,15 @@ def load_examples(
     return training, validating
 
 
-def _reserved(layout: Layout, training: ContentIds, is_chosen: bool) -> dict[str, ContentIds]:
+def _reserved(
+    layout: Layout, training: ContentIds, is_chosen: bool, read: Callable[[Path], str]
+) -> dict[str, ContentIds]:
     """The images of the declared val and test splits."""
     reserved: dict[str, ContentIds] = {}
     for name in ("val", "test"):
         if name not in layout.splits:
             continue
-        own = set(content_ids(layout.images(name, strict=False))) - {None}
+        own = set(content_ids(layout.images(name, strict=False), read)) - {None}
         # `--split trainval` means to train on val, and some files give one folder for every split.
         is_the_training_set = training - {None} <= own and (is_chosen or layout.training_split is not None)
         if own and not is_the_training_set and not (name == "val" and is_chosen and own <= training):

@@ -56,9 +56,7 @@ def detect_images(
         targets = list(map(Target, names, run.images, run.coco_image_ids or [0] * len(names)))
         stamp = _Stamps(source, run, unseen)
 
-        shifted = (
-            [each.file for each in targets if unseen.get(each.file, "") not in ("", stamp(each))] if unseen else []
-        )
+        shifted = [each.file for each in targets if unseen.get(each.file) and unseen[each.file] != stamp(each)]
         if shifted and not force:
             raise Yolo3Error(
                 f"{source}: {counted(len(shifted), 'finished image')} cannot be seen now ({listed(shifted, 3)}), and"
