@@ -114,7 +114,7 @@ def test_labels_drawn_on_unturned_pixels(detect):
     detect()
     turned = evaluate()
     detect("--ignore-exif")
-    assert "--ignore-exif" in " ".join(turned.warnings) and not evaluate().warnings and evaluate().map > turned.map
+    assert "ignore_exif=True" in " ".join(turned.warnings) and not evaluate().warnings and evaluate().map > turned.map
 
 
 @pytest.mark.parametrize("goal", [["--preset", "balanced"], ["--per-class", "--recall", "0.5", "--min-objects", "2"]])

@@ -55,7 +55,7 @@ def test_splits_that_are_numbered_differently_are_read_right_and_reported(cli):
     write_files(
         Path(), {"dt/b.txt": f"1{box} .9", "set/data.yaml": "train: images/train\nval: images/val\nnames: [cat, dog]"}
     )
-    with pytest.raises(Yolo3Error, match="give the model's as --classes"):
+    with pytest.raises(Yolo3Error, match="give the model's as `classes`"):
         evaluate("set/labels/val", "dt")
     with pytest.raises(Yolo3Error, match=r"data\.yaml and set/labels/val/classes\.txt number the classes differently"):
         evaluate("set/data.yaml", "dt")

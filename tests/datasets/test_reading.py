@@ -150,13 +150,13 @@ def test_every_label_format_meets_every_detection_format(path, found):
 def test_two_yolo_sides_need_no_images():
     write_files(Path(), {"gt/a.txt": "3 .5 .5 .2 .2", "dt/a.txt": "3 .5 .5 .2 .15 .9"})
     assert [evaluate("gt", "dt", iou=iou).map for iou in (0.74, 0.76)] == [1, 0]
-    with pytest.raises(Yolo3Error, match="--images"):
+    with pytest.raises(Yolo3Error, match="`images`"):
         evaluate("gt", "dt", protocol="coco")
 
 
 def test_numbers_are_never_guessed_to_be_names():
     write_files(Path(), {"gt/a.xml": DOG, "dt/a.txt": "1 0.9 11 21 50 60", "c.txt": "cat\ndog"})
-    with pytest.raises(Yolo3Error, match="--classes"):
+    with pytest.raises(Yolo3Error, match="`classes`"):
         evaluate("gt", "dt")
     assert evaluate("gt", "dt", classes="c.txt").map == 1
 

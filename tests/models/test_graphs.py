@@ -108,7 +108,7 @@ def test_the_cfg_writer_keeps_every_layer(network):
 def test_a_file_saved_by_keras_needs_its_cfg_and_is_not_overwritten(toy):
     network = load_network(toy)
     save_keras(network, Path("ours.keras")).save("theirs.keras")
-    with pytest.raises(Yolo3Error, match="--cfg"):
+    with pytest.raises(Yolo3Error, match="`cfg`"):
         load_network("theirs.keras")
     weights = load_network("theirs.keras", cfg=toy.with_suffix(".cfg")).weights
     assert all(np.array_equal(a.kernel, b.kernel) for a, b in zip(weights, network.weights, strict=True))

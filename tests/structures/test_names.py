@@ -27,7 +27,7 @@ def test_class_lists_as_editors_save_them(tmp_path, encoding):
 
 def test_a_local_encoding_is_asked_for(tmp_path):
     (tmp_path / "c.txt").write_bytes("红灯\n".encode("gbk"))
-    with pytest.raises(Yolo3Error, match="--encoding"):
+    with pytest.raises(Yolo3Error, match="`encoding`"):
         read_class_names(tmp_path / "c.txt")
     assert read_class_names(tmp_path / "c.txt", "gbk") == ("红灯",)
 

@@ -21,7 +21,7 @@ def frame_window() -> Iterator[Callable[[Image.Image], bool] | None]:
 
         root = tkinter.Tk()
     except Exception as error:  # ImportError, or Tk's own error, which cannot be named before the import
-        log.warning("There is no display for --show, so this runs without a window (%s).", error)
+        log.warning("There is no display for `show`, so this runs without a window (%s).", error)
         yield None
         return
 

@@ -2,15 +2,17 @@
 
 import argparse
 import gc
-import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from typing import NoReturn
 
-from yolo3.errors import Yolo3Error, printable
+from yolo3.cli.messages import showing_messages
+from yolo3.errors import Yolo3Error
 from yolo3.io.addresses import shown
 from yolo3.version import __version__
 
@@ -36,13 +38,6 @@ class _Parser(argparse.ArgumentParser):
         self.exit(2, f"error: {' '.join(map(shown, message.split(' ')))}; see {self.prog} --help\n")
 
 
-class _Formatter(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        level = f"{record.levelname.lower()}: " if record.levelno >= logging.WARNING else ""
-        wipe = "\r\x1b[K" if sys.stderr.isatty() else ""  # a progress bar may be on this line
-        return f"{wipe}{level}{printable(record.getMessage())}"
-
-
 def build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
     parser = _Parser(prog="yolo3", description="YOLOv3 in Keras 3: convert, detect, evaluate.")
     parser.add_argument("--version", action="version", version=f"yolo3 {__version__}")
@@ -54,6 +49,17 @@ def build_parser(argv: Sequence[str]) -> argparse.ArgumentParser:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     return parser
+
+
+@cache
+def all_options() -> set[str]:
+    """Those of every command, since one command's message may name another's."""
+    options: set[str] = set()
+    for name in COMMANDS:
+        parser = argparse.ArgumentParser()
+        import_module(f"yolo3.cli.{name}").add_arguments(parser)
+        options.update(re.findall(r"--[a-z-]+", parser.format_help()))
+    return options
 
 
 def launch(*command: str) -> NoReturn:
@@ -80,25 +86,18 @@ def main(argv: Sequence[str]) -> int:
     gc.set_threshold(100_000)  # by default a short run searches what the imports made again and again
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's characters
-    log, handler = logging.getLogger("yolo3"), logging.StreamHandler()
-    handler.setFormatter(_Formatter())
-    log.addHandler(handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
-    try:
-        return arguments.run(arguments) or 0
-    except Yolo3Error as error:
-        log.error("%s", " ".join(str(error).splitlines()))
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except OSError as error:
-        log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
-    except MemoryError:
-        log.error("out of memory; try fewer or smaller inputs")
-    except KeyboardInterrupt:
-        log.error("interrupted")
-        return _INTERRUPTED
-    finally:
-        log.removeHandler(handler)
-        log.propagate = True
+    with showing_messages(all_options) as log:
+        try:
+            return arguments.run(arguments) or 0
+        except Yolo3Error as error:
+            log.error("%s", " ".join(str(error).splitlines()))
+        except BrokenPipeError:  # the reader, such as `head`, has had enough
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        except OSError as error:
+            log.error("%s%s", f"{error.filename}: " if error.filename else "", error.strerror or error)
+        except MemoryError:
+            log.error("out of memory; try fewer or smaller inputs")
+        except KeyboardInterrupt:
+            log.error("interrupted")
+            return _INTERRUPTED
     return 1

@@ -66,7 +66,9 @@ def _check_images(data: Dataset, sizes: Doubles) -> Iterator[Problem]:
         if is_stated and stated != (width, height):
             mismatch = f"the labels say {stated[0]:g}x{stated[1]:g}, the image is {width}x{height}"
             if sideways and stated == (height, width):
-                yield Problem("EXIF rotation", name, f"{mismatch} when upright; see detect --ignore-exif")
+                yield Problem(
+                    "EXIF rotation", name, f"{mismatch} when upright; tell detect to ignore EXIF for such labels"
+                )
                 continue
             yield Problem("wrong size", name, mismatch)
         sizes[image] = width, height

@@ -82,7 +82,7 @@ def name_classes(table: BoxTable, names: Sequence[str], source: Path) -> BoxTabl
         image = table.images[table.image_ids[np.argmax(numbers[table.class_ids])]]
         raise Yolo3Error(
             f"{source}: {image} has class {numbers.max()}, but the class list runs from 0 to {len(names) - 1};"
-            " give the right list as --classes"
+            " give the right list as `classes`"
         )
     return replace(table, class_names=tuple(names), has_class_order=True, class_ids=numbers[table.class_ids])
 
@@ -93,7 +93,7 @@ def in_class_order(table: BoxTable, order: Sequence[str]) -> BoxTable:
     partners = np.array(pair_classes(table.class_names, order), np.int64)
     if unlisted := [table.class_names[i] for i in np.unique(table.class_ids) if partners[i] < 0]:
         raise Yolo3Error(
-            f"the class list lacks {listed(unlisted)}, which the labels use; give --classes with every name"
+            f"the class list lacks {listed(unlisted)}, which the labels use; give `classes` with every name"
         )
     class_ids = partners[table.class_ids]
     return replace(table, class_names=order, class_ids=class_ids, coco_category_ids=None, supercategories=None)

@@ -115,7 +115,7 @@ def _class_list(folder: Path, names: Sequence[str]) -> dict[str, bytes]:
     if path.exists():
         existing = read_class_names(path)
         if not class_numbers.agree(existing, names):
-            raise Yolo3Error(f"{path}: numbers the classes differently; give it as --classes, or choose another folder")
+            raise Yolo3Error(f"{path}: numbers the classes differently; give it as `classes`, or choose another folder")
         if len(existing) >= len(names):
             return {}
         if CLASS_LIST not in unchanged_files(folder, "labels"):

@@ -52,7 +52,7 @@ def write_converted(
     if not stale:
         return []
     which = f"{counted(len(stale), 'file')} of images that have left the source ({listed(sorted(stale), 3)})"
-    return [f"Removed {which}." if force else f"Kept {which}; --force removes them."]
+    return [f"Removed {which}." if force else f"Kept {which}; `force=True` removes them."]
 
 
 def _image_sizes(data: Dataset) -> dict[str, int]:

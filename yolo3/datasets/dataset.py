@@ -110,7 +110,7 @@ class Dataset:
     def require_images(self) -> list[Path]:
         if lost := [name for name, path in zip(self.table.images, self.image_paths, strict=True) if not path]:
             raise Yolo3Error(
-                f"found no file for {counted(len(lost), 'labelled image')} ({listed(lost, 3)}); give --images"
+                f"found no file for {counted(len(lost), 'labelled image')} ({listed(lost, 3)}); give `images`"
             )
         return [path for path in self.image_paths if path]
 
@@ -169,7 +169,7 @@ class Dataset:
         wanted = unknown if needed is None else np.intersect1d(unknown, needed)
         if lost := [table.images[image] for image in wanted.tolist() if not self.image_paths[image]]:
             raise Yolo3Error(
-                f"{why} needs the size of {counted(len(lost), 'image')} ({listed(lost, 3)}); give --images"
+                f"{why} needs the size of {counted(len(lost), 'image')} ({listed(lost, 3)}); give `images`"
             )
         return sizes
 

@@ -26,7 +26,7 @@ def find_layout(path: Path, options: ReadOptions, split: PathLike | None = None)
     if not path.exists():
         raise Yolo3Error(f"{path}: no such file or folder; give the labels as a folder or a file")
     if options.images and not options.images.is_dir():
-        raise Yolo3Error(f"{options.images}: is not a folder; --images names the folder of the images")
+        raise Yolo3Error(f"{options.images}: is not a folder; `images` names the folder of the images")
     if is_description(path):
         return replace(_described(path, read_description(path, options.encoding), options), is_described=True)
     if path.is_dir():
@@ -43,7 +43,7 @@ def layout_near(images: Path, options: ReadOptions) -> Layout:
     root = voc_year(images)
     if not (sources := sources_near(root, options)):
         raise Yolo3Error(
-            f"{short_path(images)}: has no labels beside the images or in a folder near them; give --ground-truth"
+            f"{short_path(images)}: has no labels beside the images or in a folder near them; give `ground_truth`"
         )
     return with_split_lists(
         Layout(
@@ -85,7 +85,7 @@ def _file_source(path: Path, options: ReadOptions) -> Source:
 
 def _described(path: Path, description: Description, options: ReadOptions) -> Layout:
     if not description.splits:
-        hint = f"{path}: names no train, val or test images; give the labels folder, and this file as --classes"
+        hint = f"{path}: names no train, val or test images; give the labels folder, and this file as `classes`"
         raise Yolo3Error(next(iter(description.missing.values()), hint))
     if description.labels:
         return _lists_over_labels(path, description, options)

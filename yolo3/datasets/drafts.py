@@ -46,7 +46,7 @@ def detections_as_labels(results: Results, options: ReadOptions, score: float | 
         names = [name for name, file in zip(results.images, results.run.files, strict=True) if file not in failed]
     elif results.by_ids and found.image_files is None:
         if not folder:
-            raise Yolo3Error(f"{results.path}: has only ids for its images; give --images")
+            raise Yolo3Error(f"{results.path}: has only ids for its images; give `images`")
         names = result_names(images_under(folder))
 
     table = BoxTable.without_boxes(names, found.class_names)
@@ -64,7 +64,7 @@ def detections_as_labels(results: Results, options: ReadOptions, score: float | 
         has_class_order=bool(results.run or results.class_list),
         warnings=found.warnings,
     )
-    kept = f"Kept {len(passing):,} of {counted(len(found), 'detection')}, without their scores; --score sets the bar."
+    kept = f"Kept {len(passing):,} of {counted(len(found), 'detection')}, without their scores; see `score`."
     return Dataset.from_table(table.warn(kept), folder)
 
 

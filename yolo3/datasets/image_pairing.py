@@ -60,7 +60,7 @@ def _by_id(data: Dataset, ids: list[str]) -> list[int]:
     truth = data.table
     if truth.coco_image_ids is None:
         if truth.format == "coco" and len(data.parts) > 1:
-            raise Yolo3Error("the splits' image ids repeat, so the results could belong to any of them; give --split")
+            raise Yolo3Error("the splits' image ids repeat, so the results could belong to any of them; give `split`")
         return pair_images(ids, truth, by_number=True)
     positions = {str(id_): position for position, id_ in enumerate(truth.coco_image_ids)}
     partners = [positions.get(id_, -1) for id_ in ids]
@@ -85,7 +85,7 @@ def labels_of(layout: Layout, results: Results) -> Dataset:
     fitting = _fitting_splits(data, results, by_id) if results.images else {}
     if len({tuple(images) for images in fitting.values()}) > 1 and not results.image_folder:
         where = short_path(layout.path)
-        raise Yolo3Error(f"{where}: the detections' names fit the splits {listed(fitting)}; give --split")
+        raise Yolo3Error(f"{where}: the detections' names fit the splits {listed(fitting)}; give `split`")
     if len(fitting) == 1:
         return data[next(iter(fitting))]
     if default and not results.run and max(partners, default=-1) >= 0:

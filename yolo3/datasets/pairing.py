@@ -135,7 +135,7 @@ def _class_names(truth: BoxTable, results: Results, warnings: list[str]) -> Sequ
     found = results.table
     if not is_numbered(found):
         if is_numbered(truth) and found.class_names and set(found.class_names).isdisjoint(truth.class_names):
-            raise Yolo3Error("the labels' classes are numbers, but the detections' are names; give --classes")
+            raise Yolo3Error("the labels' classes are numbers, but the detections' are names; give `classes`")
         return found.class_names
     # Ultralytics, whose records have file names, counts its own classes and knows nothing of the labels' ids.
     has_own_ids = found.image_files and not set(map(int, found.class_names)) <= set(truth.coco_category_ids or ())
@@ -156,14 +156,14 @@ def _class_names(truth: BoxTable, results: Results, warnings: list[str]) -> Sequ
         return found.class_names
     elif results.by_ids and -1 not in pair_classes(truth.class_names, standard_classes("coco")):
         known = dict(zip(coco.CATEGORY_IDS, standard_classes("coco"), strict=True))
-        warnings.append("Read the category ids as COCO's own. If they count your classes from 1, give --classes.")
+        warnings.append("Read the category ids as COCO's own. If they count your classes from 1, give `classes`.")
     elif truth.has_class_order:
         known = dict(enumerate(truth.class_names, 1 if results.by_ids else 0))
     elif not truth.class_names or not set(found.class_names).isdisjoint(truth.class_names):
         return found.class_names
     else:
         raise Yolo3Error(
-            "the detections' classes are numbers, but the labels' are names; give the model's as --classes"
+            "the detections' classes are numbers, but the labels' are names; give the model's as `classes`"
         )
     return [known.get(int(name), f"id {name}") for name in found.class_names]
 

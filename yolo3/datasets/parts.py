@@ -89,7 +89,7 @@ class Part:
 
 def read_part(source: Source, options: ReadOptions) -> Part:
     if not source.files:
-        raise Yolo3Error(f"{short_path(source.folder)}: has no labels; a list of images goes in --split")
+        raise Yolo3Error(f"{short_path(source.folder)}: has no labels; a list of images goes in `split`")
     kind = label_format(source.format)
     table = kind.read(source.folder, source.files, options)
     table = replace(table, format=source.format).warn(*source.warnings, *_about_drafts(source))

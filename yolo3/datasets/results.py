@@ -48,7 +48,9 @@ def find_run(path: Path) -> tuple[Run, Path] | None:
     if place.is_file() and place.name != RUN_FILE and (run.settings.format != "coco" or folder == output):
         return None
     if not run.finished:
-        raise Yolo3Error(f"{output}: this run did not finish, so its score would mislead; go on with detect --resume")
+        raise Yolo3Error(
+            f"{output}: this run did not finish, so its score would mislead; run detect again with `resume=True`"
+        )
     return run, (path / DETECTIONS_FOLDER if place == output else path if path.is_dir() else output / DETECTIONS_FOLDER)
 
 
@@ -110,7 +112,7 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     """Only the run's own files count, and its record turns numbers and ids back into names."""
     file_format = run.settings.format
     if file_format == "voc":
-        raise Yolo3Error(f"{folder}: VOC XML holds no scores, which AP needs; run detect with another --format")
+        raise Yolo3Error(f"{folder}: VOC XML holds no scores, which AP needs; run detect with another `format`")
     images, writer = result_names(run.files), DetectionWriter(file_format, run.classes)
     written_files = [*writer.shared_files(), *(file for name in images for file in writer.own_files(Target(name, "")))]
     expected = {file.partition("/")[2] for file in written_files if "/" in file}

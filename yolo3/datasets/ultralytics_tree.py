@@ -34,7 +34,7 @@ def write_tree(
     if description.is_file():
         if is_final and not agree(read_class_names(description), classes):
             raise Yolo3Error(
-                f"{description}: numbers the classes differently; give it as --classes, or choose another folder"
+                f"{description}: numbers the classes differently; give it as `classes`, or choose another folder"
             )
         classes = after_earlier_lists([description], classes)
     data, warnings = prepared(data, "yolo", classes)

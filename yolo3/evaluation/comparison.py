@@ -57,7 +57,7 @@ def evaluate_both(
 def compare(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) -> Comparison:
     if list(a.matches.truth.images) != list(b.matches.truth.images) or list(a.classes) != list(b.classes):
         raise Yolo3Error(
-            f"the two sides cover different images ({a.image_count} and {b.image_count}); give --split for both"
+            f"the two sides cover different images ({a.image_count} and {b.image_count}); give `split` for both"
         )
     if a.measure != b.measure:
         raise Yolo3Error(f"the two sides were scored differently: {a.measure} and {b.measure}")

@@ -123,7 +123,7 @@ def _results(
         return Results(given, class_list=names, by_ids=given.format == "coco", trained_on=trained_on)
     path = Path(given) if given else next(filter(Path.is_dir, (_OUR_OUTPUT, _CARTUCHO_DETECTIONS)), None)
     if path is None:
-        raise Yolo3Error("there is no result/ or input/ folder here; run detect first, or give --detections")
+        raise Yolo3Error("there is no result/ or input/ folder here; run detect first, or give `detections`")
     return read_results(path, options, forced)
 
 
@@ -154,7 +154,7 @@ def _labels(
             if run and run.frames is None
             else "no run.json says where the images are"
         )
-        raise Yolo3Error(f"{images}: is not a folder" if images else f"{why}; give --ground-truth")
+        raise Yolo3Error(f"{images}: is not a folder" if images else f"{why}; give `ground_truth`")
     return layout.read(split) if split else labels_of(layout, results)
 
 

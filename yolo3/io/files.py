@@ -41,10 +41,10 @@ def decode_text(data: bytes, path: PathLike, encoding: str = "utf-8") -> str:
     try:
         return webencodings.decode(data, encoding, errors="strict")[0]
     except LookupError as error:
-        raise Yolo3Error(f"--encoding {encoding} is unknown; try gbk, big5, shift_jis or windows-1252") from error
+        raise Yolo3Error(f"the encoding {encoding} is unknown; try gbk, big5, shift_jis or windows-1252") from error
     except UnicodeDecodeError as error:
         raise Yolo3Error(
-            f"{path}: is not {encoding} text (byte {error.start}); save it as UTF-8, or give --encoding, such as gbk"
+            f"{path}: is not {encoding} text (byte {error.start}); save it as UTF-8, or give `encoding`, such as gbk"
         ) from error
 
 

@@ -95,7 +95,7 @@ def _opened(path: PathLike) -> Iterator[Image.Image]:
                 raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MAX_PIXELS:,}")
             yield image
     except UnidentifiedImageError as error:
-        raise Yolo3Error(f"{path}: is not an image that can be read; save it as JPEG, or give --video") from error
+        raise Yolo3Error(f"{path}: is not an image that can be read; save it as JPEG, or give `video`") from error
     except Exception as error:  # Pillow's decoders raise many kinds
         raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 

@@ -26,14 +26,14 @@ def exclusive(folder: Path) -> Iterator[None]:
             stack.enter_context(FileLock(folder / ".yolo3-lock", timeout=0))
         except Timeout as error:
             raise Yolo3Error(
-                f"{folder}: another run is writing there; wait for it, or choose another --output"
+                f"{folder}: another run is writing there; wait for it, or choose another `output`"
             ) from error
         yield
 
 
 def _make_folder(path: Path) -> None:
     if path.exists() and not path.is_dir():
-        raise Yolo3Error(f"{path}: is a file; --output needs a folder")
+        raise Yolo3Error(f"{path}: is a file; `output` needs a folder")
     path.mkdir(parents=True, exist_ok=True)
 
 

@@ -28,7 +28,9 @@ def require_replaceable(
             kept.append(path)
     if kept:
         others = f" ({counted(len(kept), 'such file')})" if len(kept) > 1 else ""
-        raise Yolo3Error(f"{kept[0]}: would be overwritten, but {why}{others}; choose another output, or give --force")
+        raise Yolo3Error(
+            f"{kept[0]}: would be overwritten, but {why}{others}; choose another output, or give `force=True`"
+        )
 
 
 def is_empty(path: Path) -> bool:

@@ -26,7 +26,7 @@ def export(network: Network, path: Path, decoded: bool = False, force: bool = Fa
     check_destination(path, network, force)
     suffix, written = path.suffix.lower(), [path]
     if decoded and suffix != ".onnx":
-        raise Yolo3Error("--decode goes with an .onnx output")
+        raise Yolo3Error("`decode=True` goes with an .onnx output")
     if suffix == ".weights":
         written = _export_darknet(network, path, force)
     elif suffix == ".onnx":

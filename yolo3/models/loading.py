@@ -42,7 +42,7 @@ def load_network(
         network = read_keras(path, described)
     elif path.suffix.lower() == ".onnx":
         if cfg:
-            raise Yolo3Error(f"{path}: an ONNX model records its own layers, so it takes no --cfg")
+            raise Yolo3Error(f"{path}: an ONNX model records its own layers, so it takes no `cfg`")
         network = read_onnx(path)
     else:
         network = _read_darknet(path, described, encoding)
@@ -89,7 +89,7 @@ def _read_darknet(path: Path, described: Network | None, encoding: str) -> Netwo
     official = recognise(path)
     network = described or (official.network() if official else None)
     if network is None:
-        raise Yolo3Error(f"{path}: is not one of the official files, so it needs its cfg; give --cfg")
+        raise Yolo3Error(f"{path}: is not one of the official files, so it needs its cfg; give `cfg`")
     weights = open_weights(path, network)
     if official:
         network = replace(official.correct(network), class_names=standard_classes("coco"))
@@ -123,7 +123,7 @@ def _class_names(network: Network, path: PathLike | None, encoding: str) -> tupl
     if len(network.class_names) == count:
         return network.class_names
     if data_set := _STANDARD_SETS.get(count):
-        log.info("The model has %d classes, so they get %s's names; --classes gives others.", count, data_set.upper())
+        log.info("The model has %d classes, so they get %s's names; `classes` gives others.", count, data_set.upper())
         return standard_classes(data_set)
-    log.info("The classes are numbered from 0 to %d; --classes gives them names.", count - 1)
+    log.info("The classes are numbered from 0 to %d; `classes` gives them names.", count - 1)
     return tuple(map(str, range(count)))

@@ -84,7 +84,7 @@ def fetch(official: Official) -> Path:
     path = cache_folder("weights") / f"{official.name}.weights"
     if path.is_file() and file_sha256(path) == official.sha256:
         return path
-    remedy = f"get {path.name} yourself and give it as --model, put it in {path.parent}, or use the starter model"
+    remedy = f"get {path.name} yourself and give it as `model`, put it in {path.parent}, or use the starter model"
     if os.environ.get("YOLO3_OFFLINE", "0") not in ("", "0"):
         raise Yolo3Error(f"{official.name} is not in the cache and YOLO3_OFFLINE forbids the download; {remedy}")
 

@@ -57,4 +57,4 @@ def read_checkpoint(path: Path) -> Checkpoint:
             )
             return Checkpoint(header.job, header.history, weights, optimiser, header.version)
     except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise Yolo3Error(f"{path}: is damaged ({error}); start anew from last.keras with --model") from error
+        raise Yolo3Error(f"{path}: is damaged ({error}); start anew from last.keras with `model`") from error

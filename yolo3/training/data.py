@@ -44,7 +44,7 @@ def data_digest(training: Examples, validation: Examples) -> str:
 def checked_examples(data: Dataset, content_ids: list[str | None]) -> Examples:
     """Stops at faults that would teach wrong things, and leaves out boxes that teach nothing."""
     if not data.image_folders:
-        raise Yolo3Error(f"{data.path}: the images of these labels were not found; give --images")
+        raise Yolo3Error(f"{data.path}: the images of these labels were not found; give `images`")
     problems = check_labels(data)
     if fatal := [problem for problem in problems if problem.kind in _FATAL]:
         first = fatal[0]

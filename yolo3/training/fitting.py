@@ -203,7 +203,7 @@ class _Keeper(keras.callbacks.Callback):  # type: ignore[misc]
         weights = [keras.ops.convert_to_numpy(variable) for variable in self._variables()]
         if not isfinite(logs["loss"]) or not all(np.isfinite(values).all() for values in weights):
             kept = f"{self._output / LAST} is from epoch {epoch}" if self._history else "no model was written"
-            raise Yolo3Error(f"the loss became NaN in epoch {epoch + 1}, and {kept}; try a lower --learning-rate")
+            raise Yolo3Error(f"the loss became NaN in epoch {epoch + 1}, and {kept}; try a lower `learning_rate`")
         network = self._trainable.network()
         score = undistributed(lambda: validate(network, self._validation))
         seconds = round(time.perf_counter() - self._started, 1)

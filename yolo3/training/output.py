@@ -23,9 +23,9 @@ _JOB, _LISTS = "train", ("train.txt", "val.txt")
 def check_output(output: Path, resume: bool, force: bool = False) -> None:
     """A trained model cannot be made again, so another run replaces it only by force."""
     if output.exists() and not output.is_dir():
-        raise Yolo3Error(f"{output}: is a file; --output needs a folder")
+        raise Yolo3Error(f"{output}: is a file; `output` needs a folder")
     if not (resume and (output / CHECKPOINT).is_file()):
-        why = "it is from an earlier training run" + ("" if resume else ", which --resume would go on with")
+        why = "it is from an earlier training run" + ("" if resume else ", which `resume=True` would go on with")
         require_replaceable(
             [output / name for name in (BEST, LAST, CHECKPOINT, HISTORY, CURVES)], force, lambda _: False, why
         )

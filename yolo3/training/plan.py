@@ -31,9 +31,9 @@ class Plan:
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "learning_rate"):
             if (value := getattr(self, name)) is not None and not value > 0:
-                raise Yolo3Error(f"--{name.replace('_', '-')} is {value}, but must be above 0")
+                raise Yolo3Error(f"`{name}` is {value}, but must be above 0")
         if min(self.frozen_epochs or 0, self.seed) < 0:
-            raise Yolo3Error("--frozen-epochs and --seed cannot be negative")
+            raise Yolo3Error("`frozen_epochs` and `seed` cannot be negative")
 
     def stages(self, images: int, loaded: bool) -> list[Stage]:
         """Only the new layers first, so that their early noise does not reach the loaded ones; then everything."""

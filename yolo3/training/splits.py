@@ -115,7 +115,7 @@ def _without(
     if not free.any():
         where = short_path(data.path) if data.path else data
         raise Yolo3Error(
-            f"{where}: every image is kept for {' or '.join(reserved)}; give --split to say what to train on"
+            f"{where}: every image is kept for {' or '.join(reserved)}; give `split` to say what to train on"
         )
     if free.all():
         return data, contents

@@ -72,7 +72,7 @@ def _xml_bytes(path: PathLike, encoding: str, limit: int) -> bytes:
 
 
 def _malformed(path: PathLike, error: Any) -> Yolo3Error:
-    remedy = "; give --encoding, such as gbk" if "encod" in error.msg.lower() else ""
+    remedy = "; give `encoding`, such as gbk" if "encod" in error.msg.lower() else ""
     return Yolo3Error(f"{path}:{error.lineno}: is not well-formed XML: {error.msg}{remedy}")
 
 

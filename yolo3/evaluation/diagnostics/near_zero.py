@@ -60,7 +60,7 @@ def explain_near_zero(result: Evaluation, results: Results) -> list[str]:
     if truth.format == "txt":
         as_sizes = replace(truth, boxes=_as_xywh(truth.boxes))
         gains["the labels' boxes are left, top, width, height (xywh)"] = trial(as_sizes, found)
-        gains["the boxes on both sides are xywh; give --box-format xywh"] = trial(
+        gains["the boxes on both sides are xywh; give `box_format='xywh'`"] = trial(
             as_sizes, replace(found, boxes=_as_xywh(found.boxes), box_areas=None)
         )
     if misplaced := _with_score_moved(result):
@@ -112,7 +112,7 @@ def _box_mistakes(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
         readings = {"corners (xyxy), not x, y, width, height": written}
     else:
         written = found.boxes if found.format == "table" else to_voc_pixels(found.boxes)
-        remedy = "; give --box-format xywh" if found.format == "txt" != truth.format else ""
+        remedy = "; give `box_format='xywh'`" if found.format == "txt" != truth.format else ""
         readings = {f"left, top, width, height (xywh){remedy}": xywh_to_corners(written)}
         if found.format == "txt":
             readings["corners (xyxy), but were read as xywh"] = corners_to_xywh(written)

@@ -27,7 +27,7 @@ def _about_training(result: Evaluation) -> Iterator[str]:
     scored, left_out = result.training_images or ([], [])
     if left_out:
         images = counted(len(left_out), "image")
-        yield f"Left out {images} that the model was trained on; --include-training scores them too."
+        yield f"Left out {images} that the model was trained on; `include_training=True` scores them too."
     if scored:
         share = f"{len(scored):,} of the {counted(result.image_count, 'image')}"
         yield f"This is a training score: the model was trained on {share}. Expect less on new images."
@@ -42,7 +42,7 @@ def _about_scores(result: Evaluation) -> Iterator[str]:
     if result.run and result.run.settings.thresholds:
         yield "The detections were cut at the run's thresholds: the counts hold, but mAP is lower than the model's."
     elif scores.max() > 1:
-        yield f"The scores run up to {scores.max():g}, not 1. AP is not affected, but give --score on their scale."
+        yield f"The scores run up to {scores.max():g}, not 1. AP is not affected, but give `score` on their scale."
     elif lowest >= _DISPLAY_THRESHOLD:
         yield (
             f"The lowest score is {lowest:g}: the detections look cut at a display threshold, which can cost 20 points"
@@ -55,7 +55,7 @@ def _about_caps(result: Evaluation) -> Iterator[str]:
     if dropped := len(table.detections) - len(table.order):
         yield (
             f"COCO's cap of {table.max_detections} for each image and class cut {counted(dropped, 'detection')};"
-            " --max-detections raises it."
+            " `max_detections` raises it."
         )
     if run and run.capped:
         yield f"detect reached its cap of {run.settings.max_detections:,} in {counted(len(run.capped), 'image')}."
@@ -93,7 +93,7 @@ def _about_labels(result: Evaluation) -> Iterator[str]:
     if run.sideways and truth.image_sizes is not None and (turned := _labelled_on_raw_pixels(result)):
         yield (
             f"{counted(len(turned), 'image')} ({listed(turned, 3)}) were turned upright by their EXIF tag, but labelled"
-            " unturned; run detect with --ignore-exif."
+            " unturned; run detect with `ignore_exif=True`."
         )
 
 

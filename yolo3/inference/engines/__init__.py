@@ -64,7 +64,7 @@ def _refuse_keras_in_a_fork() -> None:
     if _keras_process != os.getpid():
         raise ForkedError(
             "this process was forked after the keras engine started, so that engine would hang here; start the workers"
-            ' with multiprocessing.get_context("spawn"), or give engine="openvino"'
+            ' with multiprocessing.get_context("spawn"), or give `engine="openvino"`'
         )
 
 

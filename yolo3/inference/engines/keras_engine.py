@@ -83,7 +83,7 @@ class KerasEngine:
         except Exception as error:
             if backends.is_out_of_memory(error):
                 raise Yolo3Error(
-                    "not even one image fits the GPU's memory; lower --size, or give --engine openvino"
+                    "not even one image fits the GPU's memory; lower `size`, or give `engine='openvino'`"
                 ) from error
             raise
         if any(len(each.places) == _CELLS_FETCHED and each.values[:, 4].min() > lowest for each in heads):

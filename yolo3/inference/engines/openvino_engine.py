@@ -54,7 +54,7 @@ class OpenVinoEngine:
         self.precision = "bfloat16" if bfloat16 else "float32"
         if ready_made and ready_made.quantized:
             if float32:
-                raise Yolo3Error(f"{ready_made.path}: is an int8 model, which cannot run with --precision float32")
+                raise Yolo3Error(f"{ready_made.path}: is an int8 model, which cannot run with `precision='float32'`")
             self.precision, bfloat16 = "int8", False
         # bfloat16 has too few digits for Winograd's sums, and on Arm OpenVINO brings its own.
         winograd = not bfloat16 and not ready_made and machine().lower() in ("x86_64", "amd64")

@@ -63,7 +63,7 @@ class Cluster:
         nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
         available = int(sum(node.get("GPU", 0) for node in nodes))
         if gpus and gpus > available:
-            raise Yolo3Error(f"--gpu-num is {gpus}, but Ray finds {counted(available, 'GPU')}")
+            raise Yolo3Error(f"`gpu_num` is {gpus}, but Ray finds {counted(available, 'GPU')}")
         gpus = available if gpus is None else gpus
         sizes = [int(node["CPU"]) for node in nodes if node.get("CPU", 0) >= 1]
         if not sizes:
@@ -142,12 +142,14 @@ class Cluster:
                 log.log(level, "%s", message)
         first = self._greeting.run
         if (greeting.run.detector, greeting.run.model_sha256) != (first.detector, first.model_sha256):
-            raise Yolo3Error("the workers differ in model, engine or precision; give --engine and --precision float32")
+            raise Yolo3Error(
+                "the workers differ in model, engine or precision; give `engine` and `precision='float32'`"
+            )
 
     def _replace(self, worker: Any, job: _Job | None) -> None:
         self._failed_starts += job is None
         if (job.attempt if job else self._failed_starts // self._count) >= _MAX_ATTEMPTS:
-            raise Yolo3Error("the Ray workers keep dying; fix the cluster, then give --resume")
+            raise Yolo3Error("the Ray workers keep dying; fix the cluster, then give `resume=True`")
         if job:
             self._waiting.appendleft(job._replace(attempt=job.attempt + 1))
         if worker not in self._dead:
@@ -167,13 +169,13 @@ def cluster(address: str, make: Callable[[], Processor], gpus: int | None = None
     try:
         import ray
     except ImportError as error:
-        raise Yolo3Error("--cluster needs Ray; in the project's folder, run: pip install '.[cluster]'") from error
+        raise Yolo3Error("`cluster` needs Ray; in the project's folder, run: pip install '.[cluster]'") from error
 
     own = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"} if address == "local" else {}
     try:
         ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **own)
     except (ConnectionError, ValueError) as error:
-        raise Yolo3Error(f"{address}: no Ray cluster answers there; start one, or give --cluster local") from error
+        raise Yolo3Error(f"{address}: no Ray cluster answers there; start one, or give `cluster='local'`") from error
     try:
         yield Cluster(ray, make, gpus)
     finally:

@@ -44,7 +44,7 @@ def detect_images(
         chosen = chosen._replace(images=chosen.images.below(next(earlier_sources(output), chosen.images.folder)))
     run = _new_run(workers, chosen, output)
     if coco_labels and run.settings.format != "coco":
-        raise Yolo3Error("--coco-ids goes with --format coco")
+        raise Yolo3Error("`coco_ids` goes with `format='coco'`")
     source = Path(run.source)
     with run_folder(output, run, resume, force) as place:
         journal = Journal(place.path) if place.earlier else None
@@ -60,7 +60,8 @@ def detect_images(
         if shifted and not force:
             raise Yolo3Error(
                 f"{source}: {counted(len(shifted), 'finished image')} cannot be seen now ({listed(shifted, 3)}), and"
-                " new images would change their names or ids; bring them back, or give --force to drop their results"
+                " new images would change their names or ids; bring them back,"
+                " or drop their results with `force=True`"
             )
 
         writer = DetectionWriter(run.settings.format, run.classes, run.coco_category_ids)
@@ -88,7 +89,7 @@ def _new_run(workers: Workers, chosen: ChosenImages, output: Path) -> Run:
     images = chosen.images
     source = images.folder.absolute()
     if source.resolve().is_relative_to((output / "images").resolve()):
-        raise Yolo3Error(f"{images.folder}: is where the drawn images go; choose another --output")
+        raise Yolo3Error(f"{images.folder}: is where the drawn images go; choose another `output`")
     run = workers.new_run(str(source))
     run.images, run.broken_links = images.files, list(images.broken_links)
     run.source_from_output = relative_path(source, output)

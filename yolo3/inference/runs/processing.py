@@ -37,7 +37,7 @@ class Processor:
         draw: bool = True,
         ignore_exif: bool = False,
     ) -> None:
-        require_fraction("--min-score", min_score)
+        require_fraction("`min_score`", min_score)
         self.yolo = yolo
         self._shown_scores = yolo.class_scores
         self._kept_scores = self._shown_scores if yolo.thresholds else np.minimum(self._shown_scores, min_score)

@@ -55,7 +55,7 @@ class RunFolder:
         if changes and all(changes.values()):
             change = next(iter(changes.values()))
             raise Yolo3Error(
-                f"{self.output}: was made with {change}; resume with the same options, or leave out --resume"
+                f"{self.output}: was made with {change}; resume with the same options, or leave out `resume`"
             )
         if changes:
             self.path = next(place for place, change in changes.items() if not change)

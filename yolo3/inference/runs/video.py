@@ -36,7 +36,7 @@ def detect_video(
 ) -> Run:
     """Ctrl-C ends the run as the end of the video would. So does `show`, by returning False."""
     if Path(source.name) == (output / VIDEO_FILE).absolute():
-        raise Yolo3Error(f"{source.name}: is where the drawn video goes; choose another --output")
+        raise Yolo3Error(f"{source.name}: is where the drawn video goes; choose another `output`")
     run, draw = processor.new_run(source.name), processor.settings.draw
     run.frames, run.trained_on = 0, None
     if run.settings.format == "coco":
@@ -82,7 +82,9 @@ def _encoder(path: Path, rate: float, size: tuple[int, int]) -> Iterator[Callabl
     """MPEG-4, the one widely playable codec that every OpenCV wheel can write."""
     writer = cv2.VideoWriter(str(path), cv2.CAP_FFMPEG, cv2.VideoWriter.fourcc(*"mp4v"), rate, size)
     if not writer.isOpened():
-        raise Yolo3Error(f"a {size[0]}x{size[1]} video at {rate:g} frames a second cannot be written; give --no-draw")
+        raise Yolo3Error(
+            f"a {size[0]}x{size[1]} video at {rate:g} frames a second cannot be written; give `no_draw=True`"
+        )
     written = 0
 
     def encode(image: Image.Image, times: int) -> None:

@@ -94,7 +94,7 @@ def _without_metadata(path: Path, described: Network | None) -> Network:
                 )
                 return replace(network, epsilon=float(stated[1]) if stated else KERAS_EPSILON)
     if described is None:
-        raise Yolo3Error(f"{path}: does not record its anchors and masks; give the cfg that it was made from as --cfg")
+        raise Yolo3Error(f"{path}: does not record its anchors and masks; give the cfg that it was made from as `cfg`")
     return described
 
 

@@ -23,7 +23,7 @@ def network_of_kernels(shapes: Sequence[tuple[int, ...]], path: Path) -> Network
     if not name or outputs % 3 or outputs < 18:
         raise Yolo3Error(
             f"{path}: holds {counted(len(shapes), 'convolution')} with {outputs} outputs, but keras-yolo3's YOLOv3"
-            " has 75 and its tiny model 13, with 3 * (5 + classes); give the model's cfg as --cfg"
+            " has 75 and its tiny model 13, with 3 * (5 + classes); give the model's cfg as `cfg`"
         )
     widths = iter(shape[3] for shape in shapes)
     layers: list[Layer] = []
@@ -38,6 +38,6 @@ def network_of_kernels(shapes: Sequence[tuple[int, ...]], path: Path) -> Network
         network.check()
     except ValueError as error:
         raise Yolo3Error(
-            f"{path}: its kernels do not form a {name} ({error}); give the model's cfg as --cfg"
+            f"{path}: its kernels do not form a {name} ({error}); give the model's cfg as `cfg`"
         ) from error
     return network
