@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from yolo3.errors import Yolo3Error
+from yolo3.errors import Yolo3Error, counted
 from yolo3.structures.boxes import LARGEST_FRACTION, Doubles, Flags, Indices
-from yolo3.structures.detections import Detections
+from yolo3.structures.detections import CORNER_NAMES, Detections
 
 _COLUMN_TYPES = {
     "image_ids": np.int64,
@@ -23,9 +23,12 @@ _COLUMN_TYPES = {
 }
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class BoxTable:
-    """One row for each box. `image_ids` and `class_ids` are positions in `images` and `class_names`."""
+    """The labels or detections of many images, with a row for each box.
+
+    `image_ids` and `class_ids` are positions in `images` and `class_names`.
+    """
 
     images: Sequence[str]  # relative paths without the suffix; an image may have no boxes
     class_names: Sequence[str]
@@ -64,6 +67,20 @@ class BoxTable:
 
     def __len__(self) -> int:
         return len(self.image_ids)
+
+    def __repr__(self) -> str:
+        sizes = counted(len(self), "box"), counted(len(self.images), "image"), counted(len(self.class_names), "class")
+        return f"<BoxTable: {', '.join(sizes)}>"
+
+    def to_columns(self) -> dict[str, Any]:
+        """A row for each box, as `pandas.DataFrame` takes it."""
+        return {
+            "image": [self.images[image] for image in self.image_ids.tolist()],
+            "class": [self.class_names[class_id] for class_id in self.class_ids.tolist()],
+            "class_id": self.class_ids,
+            **({"ignored": self.ignored} if self.scores is None else {"score": self.scores}),
+            **dict(zip(CORNER_NAMES, self.boxes.T, strict=True)),
+        }
 
     def __getitem__(self, rows: Flags | Indices) -> "BoxTable":
         return replace(self, **{name: column[rows] for name, column in self._columns().items()})
