@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
+from io import BytesIO
 from pathlib import Path
 
 import webencodings
@@ -102,11 +103,15 @@ def _is_broken_folder_link(entry: os.DirEntry[str]) -> bool:
     )
 
 
-def content_id(path: PathLike) -> str:
-    """The same for every copy of a file, under any name."""
+def optional_path(path: PathLike | None) -> Path | None:
+    return Path(path) if path else None
+
+
+def content_id(path: PathLike | bytes) -> str:
+    """The same for every copy of a file, under any name, and for its bytes."""
     import hashlib
 
-    with open(path, "rb") as file:  # noqa: PTH123
+    with BytesIO(path) if isinstance(path, bytes) else open(path, "rb") as file:  # noqa: PTH123
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 

@@ -4,7 +4,8 @@ import os
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, NamedTuple
+from io import BytesIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,12 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.files import PathLike
 
 Pixels = NDArray[np.uint8]
-ImageLike = PathLike | Image.Image | NDArray[Any]
+ImageFile = PathLike | bytes  # a path, or a file's content
+ImageLike = ImageFile | BinaryIO | Image.Image | NDArray[Any]
 
 # Formats are told by content. Naming them keeps Pillow from handing a file to an outside program.
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP", "JPEG2000", "AVIF")
+_ANOTHER_FORMAT = (SyntaxError, IndexError, TypeError, struct.error)  # how a reader says that a file is not its kind
 MAX_PIXELS = 250_000_000  # above the largest phone cameras' 200 million, which Pillow's own limit is not
 _LARGE = 3_000_000  # pixels; anything up to a video frame is decoded whole, so that a file equals its frame
 _TURNS: dict[object, Image.Transpose] = {
@@ -46,20 +49,36 @@ class LoadedImage(NamedTuple):
         return self.pixels.shape[1::-1] != self.size
 
 
+def as_image_file(image: ImageLike) -> ImageFile | None:
+    """The path or the bytes, if the image is an encoded file. An open file is read to its end."""
+    if isinstance(image, str | os.PathLike | bytes):
+        return image
+    if isinstance(image, bytearray | memoryview):
+        return bytes(image)
+    file: Any = image
+    if not hasattr(file, "read"):
+        return None
+    if not isinstance(file.read(0), bytes):
+        raise Yolo3Error('the image file was opened as text; open it with "rb"')
+    with suppress(AttributeError, OSError):  # a file that was just written, or read before, stands at its end
+        file.seek(0)
+    return file.read()
+
+
 def load_image(image: ImageLike, pixels_needed: int | None = None) -> LoadedImage:
-    if isinstance(image, str | os.PathLike):
-        return read_image(image, pixels_needed=pixels_needed)
+    if (file := as_image_file(image)) is not None:
+        return read_image(file, pixels_needed=pixels_needed)
     return LoadedImage.of(load_pixels(image))
 
 
 def load_pixels(image: ImageLike) -> Pixels:
-    """(height, width, 3) RGB from a path, a PIL image or an array."""
-    if isinstance(image, str | os.PathLike):
-        return read_image(image).pixels
+    """(height, width, 3) RGB."""
+    if (file := as_image_file(image)) is not None:
+        return read_image(file).pixels
     if isinstance(image, Image.Image):
         return _rgb(_upright(image))
     if not isinstance(image, np.ndarray):
-        raise Yolo3Error(f"got a {type(image).__name__}; give a path, a PIL image or an RGB array")
+        raise Yolo3Error(f"got a {type(image).__name__}; give a path, a file or its bytes, a PIL image or an RGB array")
     shaped = image.size and (image.ndim == 2 or (image.ndim == 3 and image.shape[2] in (1, 3, 4)))
     if image.dtype != np.uint8 or not shaped:
         raise Yolo3Error(f"got a {image.dtype} array of shape {image.shape}; give uint8 RGB, (height, width, 3)")
@@ -68,7 +87,7 @@ def load_pixels(image: ImageLike) -> Pixels:
     return _rgb(Image.fromarray(image[..., 0] if image.shape[2:] == (1,) else image))
 
 
-def read_image(path: PathLike, ignore_exif: bool = False, pixels_needed: int | None = None) -> LoadedImage:
+def read_image(path: ImageFile, ignore_exif: bool = False, pixels_needed: int | None = None) -> LoadedImage:
     """A large JPEG is decoded at a half, a quarter or an eighth, as long as its long side keeps `pixels_needed`."""
     with _opened(path) as image:
         width, height = image.size
@@ -88,21 +107,26 @@ def read_size(path: PathLike) -> tuple[int, int, bool]:
 
 
 @contextmanager
-def _opened(path: PathLike) -> Iterator[Image.Image]:
+def _opened(path: ImageFile) -> Iterator[Image.Image]:
+    name = f"the file of {len(path):,} bytes" if isinstance(path, bytes) else path
     try:
         with _open(path) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MAX_PIXELS:,}")
             yield image
     except UnidentifiedImageError as error:
-        raise Yolo3Error(f"{path}: is not an image that can be read; save it as JPEG, or give `video`") from error
+        raise Yolo3Error(f"{name}: is not an image that can be read; save it as JPEG, or give `video`") from error
     except Exception as error:  # Pillow's decoders raise many kinds
-        raise Yolo3Error(f"{path}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
+        raise Yolo3Error(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
 
-def _open(path: PathLike) -> Image.Image:
+def _open(path: ImageFile) -> Image.Image:
     """Like `Image.open`, but under our limit on pixels, without changing Pillow's own for the whole process."""
-    with open(path, "rb") as file:  # noqa: PTH123
+
+    def source() -> Any:
+        return BytesIO(path) if isinstance(path, bytes) else os.fspath(path)
+
+    with source() if isinstance(path, bytes) else open(path, "rb") as file:  # noqa: PTH123
         start = file.read(32)
     for name in _FORMATS:
         if name not in Image.OPEN:
@@ -111,16 +135,14 @@ def _open(path: PathLike) -> Image.Image:
             Image.init()
         reader, accepts = Image.OPEN.get(name, (None, None))
         if reader and accepts and accepts(start) is True:
-            with suppress(
-                SyntaxError, IndexError, TypeError, struct.error
-            ):  # how a reader says that it is another format
-                return reader(os.fspath(path), None)  # type: ignore[arg-type]
+            with suppress(*_ANOTHER_FORMAT):
+                return reader(source(), None)  # type: ignore[arg-type]
 
     import pi_heif  # not registered with Pillow, which would change what the host program can open
 
     if not pi_heif.is_supported(start):
         raise UnidentifiedImageError
-    return pi_heif.HeifImageFile(path)
+    return pi_heif.HeifImageFile(source())
 
 
 def raise_pillows_limit() -> None:

@@ -6,7 +6,7 @@ from functools import lru_cache
 from noto_cjk_sans_otc import FONT_PATH
 from PIL import Image, ImageDraw, ImageFont
 
-from yolo3.io.images import Pixels
+from yolo3.io.images import ImageLike, Pixels, load_pixels
 from yolo3.structures.detections import Detections
 
 FONT_FILE = str(FONT_PATH)  # Latin, Greek, Cyrillic, Chinese, Japanese and Korean
@@ -18,6 +18,16 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
     """Light enough for black text, and far from the colours of the neighbouring classes."""
     red, green, blue = hsv_to_rgb((0.12 + class_id * _GOLDEN_RATIO) % 1, 0.62, 1.0)
     return int(255 * red), int(255 * green), int(255 * blue)
+
+
+def draw(image: ImageLike, found: Detections) -> Image.Image:
+    """A copy of the image with the boxes, names and scores drawn on it.
+
+    Args:
+        image: Anything that `YOLO.detect` takes as one image.
+        found: From any model, filtered or merged, or made by hand.
+    """
+    return draw_detections(load_pixels(image), found)
 
 
 def draw_detections(pixels: Pixels, found: Detections) -> Image.Image:
