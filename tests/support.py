@@ -15,6 +15,7 @@ from yolo3 import BoxTable
 
 ROOT = Path(__file__).parent.parent
 SAMPLES = ROOT / "test"
+SCRIPTS = ROOT / "tests/scripts"
 SHARED = Path(os.environ.get("YOLO3_TEST_DATA") or ROOT.parent / "shared")
 DATA = SHARED / "data"
 
@@ -140,19 +141,12 @@ def results_in(folder):
     return files | {"run.json": json.loads(files["run.json"]) | {"timings": None}}
 
 
-_LOOPBACK_UP = """
-import fcntl, os, socket, struct, sys
-fcntl.ioctl(socket.socket(), 0x8914, struct.pack("16sH22x", b"lo", 0x49))
-os.execvp(sys.argv[1], sys.argv[1:])
-"""
-
-
 def without_network(*command):
     """The command in a network namespace that has only loopback. Skips the test where none can be made."""
     prefix = ["unshare", "--net", *(["--map-root-user"] if getattr(os, "geteuid", int)() else [])]
     if not shutil.which("unshare") or subprocess.run([*prefix, "true"], capture_output=True).returncode:
         pytest.skip("a network namespace cannot be made here")
-    return [*prefix, sys.executable, "-c", _LOOPBACK_UP, *map(str, command)]
+    return [*prefix, sys.executable, str(SCRIPTS / "loopback_up.py"), *map(str, command)]
 
 
 def write_images(*names, size=(100, 80)):

@@ -8,29 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SAMPLES, without_network
+from support import ROOT, SAMPLES, SCRIPTS, without_network
 
 from yolo3.cli import COMMANDS, build_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# Python's own calls are caught by name. Native code is caught by the kernel's count of packets that had no route.
-WATCHER = """
-import sys
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
-        address = arguments[0] if "get" in event else arguments[1]
-        host = address[0] if isinstance(address, tuple) else address if "get" in event else None
-        if host not in (None, "127.0.0.1", "localhost", "::1"):
-            open("outside.log", "a").write(f"{sys.argv} {event} {address}\\n")
-sys.addaudithook(watch)
-"""
-APP = """
-from yolo3 import YOLO
-from yolo3.apps.gradio_app import serving
-with serving(YOLO("starter")):
-    import time
-    time.sleep(2)
-"""
 
 
 def blocks(page, language):
@@ -39,13 +21,16 @@ def blocks(page, language):
 
 @pytest.mark.slow
 def test_the_tour_runs_and_nothing_phones_home():
+    """Python's own calls are caught by name. Native code shows in the kernel's count of packets that had no route."""
     shutil.copytree(SAMPLES, "test")
     Path("watcher").mkdir()
-    Path("watcher/sitecustomize.py").write_text(WATCHER)
+    shutil.copy(SCRIPTS / "watch_network.py", "watcher/sitecustomize.py")
     tour = ROOT / "docs/tour.md"
-    Path("example.py").write_text("\n".join([*blocks(tour, "python"), APP]))
+    Path("example.py").write_text("\n".join(blocks(tour, "python")))
     script = "\n".join(["set -e", f'yolo3() {{ "{sys.executable}" -m yolo3 "$@"; }}', *blocks(tour, "sh")])
-    script += f'\n"{sys.executable}" example.py\ncat /proc/net/snmp /proc/net/snmp6 > network.log || true'
+    for path in ("example.py", SCRIPTS / "serve_app.py"):
+        script += f'\n"{sys.executable}" "{path}"'
+    script += "\ncat /proc/net/snmp /proc/net/snmp6 > network.log || true"
     quiet = (
         "CI",
         "PYTEST_CURRENT_TEST",

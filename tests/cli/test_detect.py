@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import DATA, ROOT, SAMPLES, needs_data, voc_xml, write_files
+from support import DATA, ROOT, SAMPLES, SCRIPTS, needs_data, voc_xml, write_files
 
 from yolo3 import YOLO, evaluate, load_dataset
 
@@ -162,22 +162,10 @@ def test_coco_ids_from_a_labels_file(detect, cli):
     assert evaluate("gt.json", alone, protocol="voc").map == pytest.approx(evaluate().map)
 
 
-WATCHED = """
-import sys
-def refuse(event, arguments):
-    if event in ("socket.connect", "socket.getaddrinfo", "os.fork"):
-        raise SystemExit(event)
-sys.addaudithook(refuse)
-from yolo3.cli import main
-assert main(["detect", "--images", sys.argv[1]]) == main(["evaluate"]) == 0
-assert not {"tensorflow", "keras", "openvino_telemetry"} & set(sys.modules)
-"""
-
-
 def test_the_first_command_works_offline_without_tensorflow_or_telemetry(monkeypatch):
     monkeypatch.delenv("CI", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    done = subprocess.run([sys.executable, "-c", WATCHED, SAMPLES], capture_output=True, text=True)
+    done = subprocess.run([sys.executable, SCRIPTS / "first_command.py", SAMPLES], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "starter" in done.stderr and done.stdout.count("Model: starter") == 2
     assert evaluate().classes["person"].counts.tp == 2 and Path("result/report/report.html").is_file()

@@ -6,33 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import results_in, without_network, write_noise_images
-
-TWO_NODES = """
-import os, signal, sys
-import ray
-from ray.cluster_utils import Cluster
-from yolo3.cli import main
-from yolo3.inference.runs.recording import Recorder
-
-node = {"num_cpus": 1, "object_store_memory": 100 << 20}
-nodes = Cluster(initialize_head=True, head_node_args={"include_dashboard": False, **node})
-nodes.add_node(**node)
-add = Recorder.add
-
-def add_and_kill(self, position, *rest):
-    if position == 100:
-        workers = ray._private.state.actors().values()
-        assert len({worker["Address"]["NodeID"] for worker in workers}) == 2
-        os.kill(next(iter(workers))["Pid"], signal.SIGKILL)
-    add(self, position, *rest)
-
-Recorder.add = add_and_kill
-try:
-    sys.exit(main([*sys.argv[1:], "--cluster", nodes.address]))
-finally:
-    nodes.shutdown()
-"""
+from support import SCRIPTS, results_in, without_network, write_noise_images
 
 
 def run_isolated(*command):
@@ -56,7 +30,7 @@ def command(cli, toy):
 
 
 def test_two_nodes_and_a_killed_worker_give_what_one_process_gives(command):
-    status, said = run_isolated("-c", TWO_NODES, *command)
+    status, said = run_isolated(SCRIPTS / "two_nodes.py", *command)
     assert status == 0 and "on 2 Ray workers" in said and "A worker died" in said, said
     assert results_in("result") == results_in("single")
 

@@ -7,26 +7,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import results_in, write_noise_images
+from support import SCRIPTS, results_in, write_noise_images
 
 from yolo3.inference.runs.processing import Processor
 from yolo3.io.output_folder import exclusive
-
-# Dies without any clean-up at the nth change to the file system.
-KILLED = """
-import os, signal, sys
-left = int(sys.argv[1])
-def count(event, arguments):
-    global left
-    changes = event in ("os.rename", "os.remove") or (event == "open" and arguments[1] != "r")
-    if changes and "result" in str(arguments[0]):
-        left -= 1
-        if not left:
-            os.kill(os.getpid(), signal.SIGKILL)
-sys.addaudithook(count)
-from yolo3.cli import main
-main(sys.argv[2:])
-"""
 
 
 @pytest.fixture
@@ -49,7 +33,7 @@ def test_killed_and_resumed_equals_unbroken(cli, command, processed, file_format
     for moment in moments:
         assert (
             subprocess.run(
-                [sys.executable, "-c", KILLED, str(moment), *command, "--resume"], capture_output=True
+                [sys.executable, SCRIPTS / "killed.py", str(moment), *command, "--resume"], capture_output=True
             ).returncode
             == -9
         )
@@ -110,22 +94,10 @@ def test_two_processes_share_a_new_cache(command, monkeypatch):
     assert [run.wait() for run in runs] == [0, 0] and results_in("a") == results_in("b")
 
 
-STUCK = """
-import signal, threading
-from yolo3.cli import launch
-from yolo3.inference.runs.processing import Processor
-def file(self, path):
-    if path == min(path.parent.iterdir()):
-        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
-    threading.Event().wait()
-Processor.file = file
-signal.signal(signal.SIGINT, signal.default_int_handler)
-launch()
-"""
-
-
 def test_ctrl_c_does_not_wait_for_a_busy_engine(cli, command):
-    done = subprocess.run([sys.executable, "-c", STUCK, *command], capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        [sys.executable, SCRIPTS / "stuck_engine.py", *command], capture_output=True, text=True, timeout=120
+    )
     assert done.returncode == 130 and done.stderr.endswith("error: interrupted\n")
     cli(*command, "--resume")
     assert len(list(Path("result/detections").iterdir())) == 12

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
-from support import SAMPLES, iou, random_weights, toy_cfg, write_model
+from support import SAMPLES, SCRIPTS, iou, random_weights, toy_cfg, write_model
 
 from yolo3 import YOLO, Detections, Yolo3Error
 from yolo3.inference.decoding import decode, likely_cells
@@ -164,24 +164,9 @@ def test_chinese_names_have_glyphs():
     assert len({drawn("猫"), drawn("狗"), drawn("\U000f0000")}) == 3
 
 
-FIRST_CALLS_AT_ONCE = """
-import sys, threading
-import numpy as np
-from yolo3 import YOLO
-
-sys.setswitchinterval(1e-6)
-engine, together = YOLO(sys.argv[1], engine="openvino", many_images=True).engine, threading.Barrier(4)
-def call():
-    together.wait()
-    engine.cells(np.zeros((64, 64, 3), np.uint8), 0)
-for _ in range(4):
-    threading.Thread(target=call).start()
-"""
-
-
 def test_the_first_calls_of_several_threads_do_not_deadlock(toy):
     for _ in range(5):
-        assert subprocess.run([sys.executable, "-c", FIRST_CALLS_AT_ONCE, toy], timeout=20).returncode == 0
+        assert subprocess.run([sys.executable, SCRIPTS / "first_calls_at_once.py", toy], timeout=20).returncode == 0
 
 
 def test_a_cached_graph_that_cannot_be_deleted_is_tried_again_later(tmp_path, monkeypatch):

@@ -6,7 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import DATA, SAMPLES, needs_data, write_model
+from support import DATA, SAMPLES, SCRIPTS, needs_data, write_model
 
 from yolo3 import YOLO, Yolo3Error
 from yolo3.io.images import LoadedImage, load_pixels
@@ -105,14 +105,6 @@ def test_int8_stays_near_float32_after_leaky_activations(cli, v4):
     assert np.abs(quick - exact).mean() < 0.1 * exact.std()
 
 
-OPENCV4 = """
-import cv2, numpy as np
-net = cv2.dnn.readNetFromDarknet("m.cfg", "m.weights")
-net.setInput(np.load("blob.npy"))
-np.save("rows.npy", np.concatenate(net.forward(net.getUnconnectedOutLayersNames())))
-"""
-
-
 @pytest.mark.skipif(
     "YOLO3_OPENCV4_PYTHON" not in os.environ, reason="YOLO3_OPENCV4_PYTHON names no Python with OpenCV 4"
 )
@@ -128,7 +120,7 @@ def test_opencv_4_reads_our_darknet_files(cli, v4, origin):
         Path("m.cfg").read_text().replace("[yolo]", "[yolo]\nthresh=0")
     )  # OpenCV hides scores below 0.2
     np.save("blob.npy", BLOB)
-    subprocess.run([os.environ["YOLO3_OPENCV4_PYTHON"], "-c", OPENCV4], check=True)
+    subprocess.run([os.environ["YOLO3_OPENCV4_PYTHON"], SCRIPTS / "opencv4_forward.py"], check=True)
     rows = np.load("rows.npy")
     centres, sizes = rows[:, :2] * (128, 96), rows[:, 2:4] * (128, 96)
     assert_same(candidates(network), np.hstack([centres - sizes / 2, centres + sizes / 2]), rows[:, 5:])
