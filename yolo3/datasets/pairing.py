@@ -7,13 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from yolo3.datasets.class_numbers import is_numbered
 from yolo3.datasets.dataset import Dataset
-from yolo3.datasets.formats import coco
+from yolo3.datasets.detection_classes import name_detection_classes
 from yolo3.datasets.image_pairing import image_partners
 from yolo3.datasets.results import Results
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.io.class_lists import standard_classes
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Indices
 from yolo3.structures.class_names import pair_classes
@@ -60,7 +58,10 @@ def pair(
         new_positions[kept] = np.arange(len(kept))
         data, partners = data.keep_images(kept), new_positions[partners]
     found, missing = _onto_images(results, partners, data.table, warnings)
-    truth, found = _onto_classes(data.table, found, _class_names(data.table, results, warnings))
+    naming = name_detection_classes(data.table, results)
+    if naming.warning:
+        warnings.append(naming.warning)
+    truth, found = _onto_classes(data.table, found, naming.names)
     data = replace(data, table=truth)
 
     # IoU is the same in fractions of the image as in pixels, so two normalised sides can do without the sizes.
@@ -128,51 +129,6 @@ def _onto_images(results: Results, partners: Indices, truth: BoxTable, warnings:
             " their objects count as missed."
         )
     return replace(found, images=truth.images, image_sizes=None, image_files=None, coco_image_ids=None), len(missing)
-
-
-def _class_names(truth: BoxTable, results: Results, warnings: list[str]) -> Sequence[str]:
-    """The detections' class names, with numbers looked up in whichever list applies."""
-    found = results.table
-    if not is_numbered(found):
-        if is_numbered(truth) and found.class_names and set(found.class_names).isdisjoint(truth.class_names):
-            raise Yolo3Error("the labels' classes are numbers, but the detections' are names; give `classes`")
-        return found.class_names
-    # Ultralytics, whose records have file names, counts its own classes and knows nothing of the labels' ids.
-    has_own_ids = found.image_files and not set(map(int, found.class_names)) <= set(truth.coco_category_ids or ())
-    if (
-        results.by_ids
-        and truth.coco_category_ids is not None
-        and not (has_own_ids and _list_that_ids_count(truth, found))
-    ):
-        known = dict(zip(truth.coco_category_ids, truth.class_names, strict=True))
-    elif results.by_ids and (names := results.class_list or _list_that_ids_count(truth, found)):
-        known = dict(zip(coco.likely_category_ids(found.class_names, names), names, strict=True))
-        warnings.append(f"Read the category ids as {listed((f'{id_} = {name}' for id_, name in known.items()), 3)}.")
-    elif results.class_list and not (is_numbered(truth) and not truth.has_class_order):
-        if found.format != "yolo" and set(found.class_names) <= set(results.class_list):
-            return found.class_names
-        known = dict(enumerate(results.class_list))
-    elif is_numbered(truth) and not (found.format == "yolo" and truth.has_class_order):
-        return found.class_names
-    elif results.by_ids and -1 not in pair_classes(truth.class_names, standard_classes("coco")):
-        known = dict(zip(coco.CATEGORY_IDS, standard_classes("coco"), strict=True))
-        warnings.append("Read the category ids as COCO's own. If they count your classes from 1, give `classes`.")
-    elif truth.has_class_order:
-        known = dict(enumerate(truth.class_names, 1 if results.by_ids else 0))
-    elif not truth.class_names or not set(found.class_names).isdisjoint(truth.class_names):
-        return found.class_names
-    else:
-        raise Yolo3Error(
-            "the detections' classes are numbers, but the labels' are names; give the model's as `classes`"
-        )
-    return [known.get(int(name), f"id {name}") for name in found.class_names]
-
-
-def _list_that_ids_count(truth: BoxTable, found: BoxTable) -> Sequence[str]:
-    """The labels' class list, if the category ids are places in it, as they are from Ultralytics."""
-    ids = {int(name) for name in found.class_names}
-    fits = max(ids) - (min(ids) > 0) < len(truth.class_names)
-    return truth.class_names if fits and truth.has_class_order and not is_numbered(truth) else ()
 
 
 def _onto_classes(truth: BoxTable, found: BoxTable, names: Sequence[str]) -> tuple[BoxTable, BoxTable]:
