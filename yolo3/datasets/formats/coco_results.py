@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Struct
 
 from yolo3.datasets.formats.coco import CategoryId, ImageId, box_records, checked_areas
+from yolo3.datasets.formats.numeric_results import NumericResults, decode_numeric_results
 from yolo3.datasets.formats.parsing import read_json
 from yolo3.datasets.formats.record import HEAD_BYTES
 from yolo3.datasets.formats.shapes import relative_name
@@ -15,7 +16,9 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.files import MAX_DATA_SET_BYTES, read_head
 from yolo3.io.image_sets import result_names
 from yolo3.structures.box_table import BoxTable
-from yolo3.structures.boxes import LARGEST_NUMBER, Doubles, Indices, xywh_to_corners
+from yolo3.structures.boxes import LARGEST_NUMBER, Indices, xywh_to_corners
+
+_BYTES_AT_ONCE = 1 << 17  # the records of one piece fit the processor's cache
 
 
 class _Result(Struct, gc=False):
@@ -26,18 +29,11 @@ class _Result(Struct, gc=False):
     file_name: str | None = None  # Ultralytics adds it
 
 
-class _NumericResult(Struct, gc=False):
-    image_id: float
-    category_id: float
-    bbox: tuple[float, float, float, float]
-    score: float
-
-
 def read(path: Path, encoding: str = "utf-8") -> BoxTable:
     """The classes of the table are named by their ids. So are the images, unless every record has a `file_name`."""
     files, ids = None, None
     try:
-        image_numbers, category_numbers, xywh, scores = _numeric_columns(path)
+        image_numbers, category_numbers, xywh, scores = _read_numeric(path)
         images, image_ids = _numbered(image_numbers)
     except (ValueError, RecursionError, OSError):
         results = read_json(list[_Result], path, encoding, "COCO results (image_id, category_id, bbox, score)")
@@ -70,37 +66,11 @@ def read(path: Path, encoding: str = "utf-8") -> BoxTable:
     )
 
 
-_BYTES_AT_ONCE = 1 << 17
-# A `_NumericResult` in MessagePack, where every float takes a tag and eight bytes.
-_PACKED = np.dtype(
-    {
-        "names": ["image_id", "category_id", "x", "y", "width", "height", "score"],
-        "formats": [">f8"] * 7,
-        "offsets": [11, 32, 47, 56, 65, 74, 89],
-        "itemsize": 97,
-    }
-)
-
-
-def _numeric_columns(path: Path) -> tuple[Indices, Indices, Doubles, Doubles]:
-    """The fast path, for UTF-8 results with numeric ids. It raises ValueError on anything else.
-
-    Pieces that fit the processor's cache are decoded, then packed again into records of one size, which NumPy reads
-    without touching a Python object.
-    """
+def _read_numeric(path: Path) -> NumericResults:
+    """The fast path, for UTF-8 results with numeric ids and no file names. It raises ValueError on anything else."""
     if path.stat().st_size > MAX_DATA_SET_BYTES or '"file_name"' in read_head(path, HEAD_BYTES):
-        raise ValueError("this is for the plain path")
-    decoder, parts = msgspec.json.Decoder(list[_NumericResult]), []
-    for piece in _pieces(path):
-        results = decoder.decode(piece)
-        packed = msgspec.msgpack.encode(results)
-        records = np.frombuffer(packed, _PACKED, offset=len(packed) - len(results) * _PACKED.itemsize)
-        parts.append(np.array([records[name] for name in _PACKED.names or ()], np.float64))
-    columns = np.concatenate(parts, axis=1)
-    ids = columns[:2].clip(-(2**53), 2**53).astype(np.int64)
-    if (ids != columns[:2]).any() or np.abs(ids).max(initial=0) >= 2**53:
-        raise ValueError("an id does not fit a float")
-    return ids[0], ids[1], columns[2:6].T, columns[6].copy()
+        raise ValueError("this file needs the general reader")
+    return decode_numeric_results(_pieces(path))
 
 
 def _pieces(path: Path) -> Iterator[bytes]:
