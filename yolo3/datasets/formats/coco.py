@@ -60,8 +60,8 @@ class _Labels(Struct):
 
 def recognise(head: str) -> bool:
     keys = set(re.findall(r'"(images|annotations|licenses|categories)"\s*:\s*\[\s*[{\]]', head))
-    goes_on = len(head) > HEAD_BYTES // 4  # so the other keys may come later
-    return bool(re.match(r"\s*{", head) and ({"images", "annotations"} <= keys or (keys and goes_on)))
+    is_long = len(head) > HEAD_BYTES // 4  # so the other keys may come later
+    return bool(re.match(r"\s*{", head) and ({"images", "annotations"} <= keys or (keys and is_long)))
 
 
 def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
@@ -104,9 +104,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
         origin=f"{path.absolute().parent.name}/{path.name} {images[0].coco_url if images else ''}",
     )
     if any(each.id == 0 for each in objects):
-        return table.warn(
-            "An annotation has id 0. It is scored like any other; pycocotools counts a hit on it as false."
-        )
+        return table.warn("An annotation has id 0. It is scored like any other; pycocotools counts its TP as an FP.")
     return table
 
 
@@ -181,7 +179,7 @@ def box_records(table: BoxTable) -> Iterator[dict[str, Any]]:
 
 
 def write(table: BoxTable) -> Iterator[tuple[str, str]]:
-    """Difficult objects become crowds, the only objects that pycocotools excuses. Annotation ids start at 1."""
+    """Difficult objects become crowds, the only objects that pycocotools ignores. Annotation ids start at 1."""
     assert table.image_sizes is not None and table.image_files is not None
     image_ids = table.coco_image_ids or default_image_ids(table.images)
     category_ids = table.coco_category_ids or default_category_ids(table.class_names)

@@ -37,13 +37,14 @@ def read(path: Path, encoding: str = "utf-8") -> BoxTable:
         images, image_ids = _numbered(image_numbers)
     except (ValueError, RecursionError, OSError):
         results = read_json(list[_Result], path, encoding, "COCO results (image_id, category_id, bbox, score)")
-        named = bool(results) and all(each.file_name for each in results)
+        has_files = bool(results) and all(each.file_name for each in results)
         positions: dict[tuple[str, str | None], int] = {}
-        keys = ((str(each.image_id), each.file_name if named else None) for each in results)
+        keys = ((str(each.image_id), each.file_name if has_files else None) for each in results)
         image_ids = np.array([positions.setdefault(key, len(positions)) for key in keys])
         images = [id_ for id_, _ in positions]
-        if named:
-            files, ids = [relative_name(file or "") for _, file in positions], images
+        if has_files:
+            ids = images
+            files = [relative_name(file or "") for _, file in positions]
             images = result_names(files)
         category_numbers = np.array([each.category_id for each in results])
         xywh = np.array([each.bbox for each in results], np.float64).reshape(-1, 4)

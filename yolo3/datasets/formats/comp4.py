@@ -22,7 +22,8 @@ def is_result_file(name: str) -> bool:
 
 
 def file_name(class_name: str) -> str:
-    return f"comp4_det_test_{_UNSAFE.sub(lambda match: f'%{ord(match[0]):02X}', class_name)}.txt"
+    escaped = _UNSAFE.sub(lambda match: f"%{ord(match[0]):02X}", class_name)
+    return f"comp4_det_test_{escaped}.txt"
 
 
 def read(folder: Path, files: Sequence[str], encoding: str) -> BoxTable:
@@ -33,7 +34,8 @@ def read(folder: Path, files: Sequence[str], encoding: str) -> BoxTable:
     if len(set(names)) < len(names):
         both = [file for file, name in zip(files, names, strict=True) if names.count(name) > 1]
         raise Yolo3Error(f"{folder}: {both[0]} is not the only file for its class; keep one run's files in a folder")
-    boxes, scores = from_voc_pixels(rows.numbers[:, 1:]), rows.numbers[:, 0].copy()
+    corners, scores = rows.boxes_and_scores(score_first=True)
+    boxes = from_voc_pixels(corners)
     return BoxTable(rows.labels, names, rows.label_ids, rows.file_ids, boxes, scores, format="comp4")
 
 

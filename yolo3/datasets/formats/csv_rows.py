@@ -42,7 +42,8 @@ class CsvRows:
         self._columns = {**required, **optional}
         self._line = self._start + 1
         self._decimal_marks: set[str] = set()
-        self._doubts: dict[str, tuple[int, str]] = {}  # for each mark, a number in which it might group thousands
+        # For "." and ",": the line and the text of a number in which that mark may be a thousands separator.
+        self._ambiguous: dict[str, tuple[int, str]] = {}
 
     def __iter__(self) -> Iterator[list[str]]:
         reader = csv.reader(iter(self._lines[self._start :]), delimiter=self._delimiter, skipinitialspace=True)
@@ -60,7 +61,7 @@ class CsvRows:
                 yield [cells[place].strip() for place in places]
         except csv.Error as error:
             raise self.error(str(error)) from error
-        for mark, (line, cell) in self._doubts.items():
+        for mark, (line, cell) in self._ambiguous.items():
             if mark not in self._decimal_marks:
                 raise self.error(f"{cell} may have decimals or thousands; save without thousands separators", line)
 
@@ -72,10 +73,14 @@ class CsvRows:
         return titles.index(title) if title else len(titles)
 
     def number(self, cell: str) -> float:
-        mark = "," if "," in cell else "." if "." in cell and self._delimiter != "," else ""
+        mark = ""
+        if "," in cell:
+            mark = ","
+        elif "." in cell and self._delimiter != ",":
+            mark = "."
         if mark and mark not in self._decimal_marks:
             if _THOUSANDS.fullmatch(cell):
-                self._doubts.setdefault(mark, (self._line, cell))
+                self._ambiguous.setdefault(mark, (self._line, cell))
             else:
                 self._decimal_marks.add(mark)
         try:

@@ -31,9 +31,8 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
             element = node
             if node.tag == "image":
                 subsets.append(node.get("subset", ""))
-                image = builder.add_image(
-                    node.attrib["name"], float(node.get("width") or 0), float(node.get("height") or 0)
-                )
+                file = node.attrib["name"]
+                image = builder.add_image(file, float(node.get("width") or 0), float(node.get("height") or 0))
                 for element in node.iterfind("*"):
                     _add_shape(builder, image, element, element.get("label", ""))
         root = node
@@ -55,7 +54,8 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
     except ValueError as error:
         raise Yolo3Error(f"{path}:{element.sourceline}: <{element.tag}> cannot be read: {error}") from error
     names = [" ".join((name.text or "").split()) for name in root.iterfind("meta/*/labels/label/name")]
-    if not (names := list(dict.fromkeys(filter(None, names)))):
+    names = list(dict.fromkeys(name for name in names if name))
+    if not names:
         return table
     names += [name for name in table.class_names if name not in names]
     positions = np.array([names.index(name) for name in table.class_names], np.int64)

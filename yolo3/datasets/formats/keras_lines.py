@@ -42,17 +42,17 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
         image_ids += [image] * len(boxes)
         rows.extend(float(number) for box in reversed(boxes) for number in box)
     values = np.array(rows).reshape(-1, 5)
-    numbers, class_ids = np.unique(values[:, 4], return_inverse=True)
+    corners, class_numbers = np.hsplit(values, [4])
+    numbers, class_ids = np.unique(class_numbers.ravel(), return_inverse=True)
     images = below_common_folder(list(positions))
     names = result_names(images.files)
     classes = [f"{number:.0f}" for number in numbers]
-    boxes_in_pixels = from_voc_pixels(values[:, :4])
     return BoxTable(
         names,
         classes,
         np.array(image_ids),
         class_ids,
-        boxes_in_pixels,
+        from_voc_pixels(corners),
         image_files=images.files,
         image_folder=images.folder,
     )
@@ -62,10 +62,10 @@ def write(table: BoxTable) -> Iterator[tuple[str, str]]:
     """Corners are rounded, because keras-yolo3 reads whole numbers only."""
     assert table.image_files is not None
     values = np.column_stack([to_voc_pixels(table.boxes).round(), table.class_ids]).astype(int)
-    lines = [
-        " ".join([path, *(",".join(map(str, box)) for box in values[rows].tolist())]) + "\n"
-        for path, rows in zip(table.image_files, table.rows_by_image(), strict=True)
-    ]
+    lines = []
+    for path, rows in zip(table.image_files, table.rows_by_image(), strict=True):
+        boxes = [",".join(map(str, box)) for box in values[rows].tolist()]
+        lines.append(" ".join([path, *boxes]) + "\n")
     yield FORMAT.file_name, "".join(lines)
 
 

@@ -63,7 +63,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
             where = f"task number {number}"
             task = msgspec.json.decode(raw, type=dict[str, Any])
             address = _address(task.get("data", task))
-            counts[address] += 0
+            counts.setdefault(address, 0)
             for choice in _annotations(task):
                 counts[address] += 1
                 if address not in chosen or choice.rank >= chosen[address].rank:
@@ -87,7 +87,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
 
 
 def _address(data: dict[str, Any]) -> str:
-    """The key's name is the project's own choice."""
+    """The address of a task's image. Each project chooses the name of the key that holds it."""
     texts = [value for value in data.values() if isinstance(value, str)]
     images = [text for text in texts if _file(text).lower().endswith(IMAGE_SUFFIXES)]
     if isinstance(data.get("image"), str):

@@ -38,12 +38,14 @@ def recognise(head: str) -> bool:
 
 def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
     """An image is named after its JSON file, because `imagePath` goes stale when files are renamed."""
-    builder, images, others, image_folder = TableBuilder(), [], [], None
+    builder = TableBuilder()
+    images, skipped = [], []
+    image_folder = None
     for file in files:
         path = f"{folder}/{file}"
         content = read_json(_File, path, options.encoding, "LabelMe's JSON")
         if content.shapes is None:
-            others.append(file)
+            skipped.append(file)
             continue
         place, _, image_file = (content.image_path or "").replace("\\", "/").rpartition("/")
         if place and not image_folder:
@@ -60,8 +62,9 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
         table = builder.build(images, image_folder=image_folder)
     except ValueError as error:
         raise Yolo3Error(f"{folder}: {error}") from error
-    passed_over = f"Passed over {counted(len(others), 'JSON file')} without `shapes` ({listed(others, 3)})."
-    return table.warn(passed_over) if others else table
+    if skipped:
+        return table.warn(f"Skipped {counted(len(skipped), 'JSON file')} without `shapes` ({listed(skipped, 3)}).")
+    return table
 
 
 def _add_shapes(builder: TableBuilder, image: int, shapes: list[_Shape]) -> None:

@@ -73,7 +73,7 @@ def _with_readable_classes(table: BoxTable, folder: Path, encoding: str) -> BoxT
 
 
 def write(table: BoxTable) -> Iterator[tuple[str, str]]:
-    fractions = table.in_fractions().boxes[:, [0, 2, 1, 3]].tolist()
+    fractions = table.in_fractions().boxes[:, [0, 2, 1, 3]].tolist()  # left, right, top, bottom
     columns = zip(table.image_ids.tolist(), table.class_ids.tolist(), fractions, table.ignored.tolist(), strict=True)
     lines: list[Sequence[object]] = [_HEADER.split()]
     for image, class_id, box, group in columns:

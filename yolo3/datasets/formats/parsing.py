@@ -1,4 +1,4 @@
-"""JSON and XML files, with their faults in our words."""
+"""Reads JSON and XML files, and turns the parsers' errors into `Yolo3Error`."""
 
 import re
 from collections.abc import Iterator
@@ -66,7 +66,7 @@ def stream_xml(path: PathLike, encoding: str, root_tag: str, tag: str) -> Iterat
 
 def _xml_bytes(path: PathLike, encoding: str, limit: int) -> bytes:
     data = read_bytes(path, limit).lstrip()
-    if encoding != "utf-8":  # the user's word goes before the file's, which editors leave wrong
+    if encoding != "utf-8":  # it overrides the file's own declaration, which editors often leave wrong
         return re.sub(r"^<\?xml[^>]*>", "", decode_text(data, path, encoding)).encode()
     return data
 

@@ -18,6 +18,8 @@ from yolo3.structures.boxes import LARGEST_NUMBER
 
 Box = Sequence[float]
 
+_ROW = np.dtype([("image", float), ("class", float), ("box", float, 4), ("difficult", float), ("crowd", float)])
+
 
 def bounding_box(xs: Sequence[float], ys: Sequence[float]) -> Box:
     if not sum(map(abs, xs)) + sum(map(abs, ys)) <= LARGEST_NUMBER or len(xs) != len(ys):
@@ -52,7 +54,8 @@ class TableBuilder:
 
     def __init__(self) -> None:
         self._classes: dict[str, int] = {}
-        self._rows, self._sizes = array("d"), array("d")
+        self._rows = array("d")  # one `_ROW` for each box
+        self._sizes = array("d")  # a width and a height for each image
         self._skipped = Counter[str]()
         self.files: list[str] = []
 
@@ -80,16 +83,17 @@ class TableBuilder:
             raise ValueError("an image has no file name")
         if len(set(images)) < len(images):
             raise ValueError(f"{Counter(images).most_common(1)[0][0][:200]} is listed twice")
-        rows, sizes = np.array(self._rows).reshape(-1, 8), np.array(self._sizes).reshape(-1, 2)
-        class_names, class_ids = sort_labels(list(self._classes), rows[:, 1].astype(np.int64))
+        rows = np.frombuffer(self._rows, _ROW).copy()
+        sizes = np.array(self._sizes).reshape(-1, 2)
+        class_names, class_ids = sort_labels(list(self._classes), rows["class"].astype(np.int64))
         table = BoxTable(
             images,
             class_names,
-            rows[:, 0].astype(np.int64),
+            rows["image"].astype(np.int64),
             class_ids,
-            rows[:, 2:6],
-            difficult=rows[:, 6] > 0,
-            crowd=rows[:, 7] > 0 if rows[:, 7].any() else None,
+            rows["box"],
+            difficult=rows["difficult"] > 0,
+            crowd=rows["crowd"] > 0 if rows["crowd"].any() else None,
             image_sizes=sizes if sizes.any() else None,
             image_files=self.files,
             **fields,
@@ -101,4 +105,4 @@ class TableBuilder:
                 f"These names are nearly the same, but are read as separate classes: {listed(alike, 10)}."
             )
         kinds = listed(f"{kind}: {count:,}" for kind, count in self._skipped.items())
-        return table.warn(f"Left out the shapes that are no labelled box ({kinds}).") if kinds else table
+        return table.warn(f"Left out the shapes that have no box or no class ({kinds}).") if kinds else table

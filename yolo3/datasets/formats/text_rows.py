@@ -31,15 +31,25 @@ class Rows(NamedTuple):
     numbers: Doubles
     difficult: Flags
 
+    def boxes_and_scores(self, score_first: bool) -> tuple[Doubles, Doubles | None]:
+        """Four numbers in a line are a box. A fifth is its score, before or after the box."""
+        if self.numbers.shape[1] == 4:
+            return self.numbers, None
+        if score_first:
+            return self.numbers[:, 1:], self.numbers[:, 0].copy()
+        return self.numbers[:, :-1], self.numbers[:, -1].copy()
+
 
 class _Batch(NamedTuple):
     lengths: list[int]  # rows in each file
     labels: list[str]
-    values: Doubles  # the label's position, the numbers, the difficult flag
+    label_ids: Indices
+    numbers: Doubles
+    difficult: Flags
 
 
 def most_lines(head: str, fits: Callable[[list[str]], bool]) -> bool:
-    """Whether the fields of half the first lines fit, so that a header or a bad row does not change the verdict."""
+    """Whether the fields of half the first lines fit, so that a header or a bad row does not change the answer."""
     lines = numbered_lines(head)[:_LINES_TO_RECOGNISE]
     return 2 * sum(fits(line.split()) for _, line in lines) >= len(lines) > 0
 
@@ -54,19 +64,21 @@ def read_rows(
     width = len(layout.removesuffix(" [difficult]").split())
     positions: dict[str, int] = defaultdict(count().__next__)
     lengths: list[int] = []
-    parts = [np.empty((0, width + 1))]
+    label_ids, numbers, difficult = [], [], []
     for texts in _in_batches(folder, files, encoding):
         batch = _parse_at_once(texts, width)
         if not batch and rewrite:
             texts = {path: "\n".join(map(rewrite, text.splitlines())) for path, text in texts.items()}
             batch = _parse_at_once(texts, width)
         batch = batch or _parse_by_line(texts, width, layout)
-        batch.values[:, 0] = np.array([positions[label] for label in batch.labels])[batch.values[:, 0].astype(int)]
+        joint_ids = np.array([positions[label] for label in batch.labels], np.int64)
         lengths += batch.lengths
-        parts.append(batch.values)
-    values = np.concatenate(parts)
-    labels, label_ids = sort_labels(list(positions), values[:, 0].astype(np.int64))
-    return Rows(np.repeat(np.arange(len(files)), lengths), labels, label_ids, values[:, 1:-1], values[:, -1] > 0)
+        label_ids.append(joint_ids[batch.label_ids])
+        numbers.append(batch.numbers)
+        difficult.append(batch.difficult)
+    file_ids = np.repeat(np.arange(len(files)), lengths)
+    labels, sorted_ids = sort_labels(list(positions), np.concatenate(label_ids))
+    return Rows(file_ids, labels, sorted_ids, np.concatenate(numbers), np.concatenate(difficult))
 
 
 def sort_labels(labels: list[str], ids: Indices) -> tuple[list[str], Indices]:
@@ -106,7 +118,9 @@ def _parse_at_once(texts: dict[str, str], width: int) -> _Batch | None:
         return None
     if values.shape != (len(lines), width) or not (np.abs(values) <= LARGEST_NUMBER).all() or "#" in positions:
         return None
-    return _Batch([len(file) for file in lines_by_file], list(positions), np.pad(values, ((0, 0), (0, 1))))
+    label_ids, numbers = np.hsplit(values, [1])
+    lengths = [len(file) for file in lines_by_file]
+    return _Batch(lengths, list(positions), label_ids.ravel().astype(np.int64), numbers, np.zeros(len(lines), bool))
 
 
 def _is_shifted(values: list[float], last_word: str) -> bool:
@@ -120,14 +134,16 @@ def _makes_a_box(corners: list[float]) -> bool:
 
 def _parse_by_line(texts: dict[str, str], width: int, layout: str) -> _Batch:
     positions: dict[str, int] = {}
-    lengths, rows = [], []
+    lengths, label_ids, rows, difficult_flags = [], [], [], []
+    allows_difficult = layout.endswith("[difficult]")
+    has_class_and_corners = not layout.startswith("image") and "right" in layout
     for path, text in texts.items():
         lines = numbered_lines(text)
         if lines and _HEADER.fullmatch(lines[0][1]):
             del lines[0]
         lengths.append(len(lines))
         for number, line in lines:
-            difficult = layout.endswith("]") and line[-9:].lower() == "difficult"
+            difficult = allows_difficult and line[-9:].lower() == "difficult"
             label, *fields = (line[:-9] if difficult else line).rsplit(None, width - 1) or [""]
             try:
                 values = [float(field) for field in fields]
@@ -138,12 +154,10 @@ def _parse_by_line(texts: dict[str, str], width: int, layout: str) -> _Batch:
             if len(values) != width - 1 or not valid or not sum(map(abs, values)) <= LARGEST_NUMBER:
                 found = counted(len(line.split()), "field")
                 raise Yolo3Error(f"{path}:{number}: found {line[:80]!r} ({found}), but a line is: {layout}")
-            if (
-                _NUMBER_AT_END.search(label)
-                and not layout.startswith("image")
-                and "right" in layout
-                and _is_shifted(values, label.split()[-1])
-            ):
+            if has_class_and_corners and _NUMBER_AT_END.search(label) and _is_shifted(values, label.split()[-1]):
                 raise Yolo3Error(f"{path}:{number}: found {line[:80]!r}, with a number too many; a line is: {layout}")
-            rows.append((positions.setdefault(label, len(positions)), *values, difficult))
-    return _Batch(lengths, list(positions), np.array(rows, np.float64).reshape(-1, width + 1))
+            label_ids.append(positions.setdefault(label, len(positions)))
+            rows.append(tuple(values))  # the garbage collector soon stops tracking a tuple of floats
+            difficult_flags.append(difficult)
+    numbers = np.array(rows, np.float64).reshape(-1, width - 1)
+    return _Batch(lengths, list(positions), np.array(label_ids, np.int64), numbers, np.array(difficult_flags, bool))

@@ -30,16 +30,15 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
 
 
 def to_table(files: Sequence[str], rows: Rows, box_format: BoxFormat) -> BoxTable:
-    scored = rows.numbers.shape[1] == 5
-    boxes = rows.numbers[:, -4:]
+    boxes, scores = rows.boxes_and_scores(score_first=True)
     return BoxTable(
         [without_suffix(file) for file in files],
         rows.labels,
         rows.file_ids,
         rows.label_ids,
         from_voc_pixels(xywh_to_corners(boxes) if box_format == "xywh" else boxes),
-        scores=rows.numbers[:, 0].copy() if scored else None,
-        difficult=None if scored else rows.difficult,
+        scores=scores,
+        difficult=rows.difficult if scores is None else None,
         format="txt",
     )
 
@@ -49,10 +48,10 @@ def write(table: BoxTable) -> Iterator[tuple[str, str]]:
     for image, rows in zip(table.images, table.rows_by_image(), strict=True):
         names = [txt_name(table.class_names[class_id]) for class_id in table.class_ids[rows].tolist()]
         if table.scores is None:
-            lines = [
-                f"{name} {' '.join(map(format_number, box))}{' difficult' * hard}\n"
-                for name, box, hard in zip(names, boxes[rows].tolist(), ignored[rows].tolist(), strict=True)
-            ]
+            lines = []
+            for name, box, is_ignored in zip(names, boxes[rows].tolist(), ignored[rows].tolist(), strict=True):
+                flag = " difficult" if is_ignored else ""
+                lines.append(f"{name} {' '.join(map(format_number, box))}{flag}\n")
         else:
             lines = scored_lines(names, table.scores[rows].tolist(), boxes[rows].tolist())
         yield f"{image}.txt", "".join(lines)

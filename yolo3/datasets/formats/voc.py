@@ -19,6 +19,7 @@ from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import LARGEST_NUMBER, from_voc_pixels, to_voc_pixels
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
+_ROW = np.dtype([("image", float), ("class", float), ("box", float, 4), ("difficult", float)])
 _DIFFICULT = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
@@ -32,7 +33,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
 
     parser = xml_parser()
     positions: dict[str, int] = defaultdict(count().__next__)
-    rows: list[tuple[float, ...]] = []
+    rows: list[tuple[float, ...]] = []  # one `_ROW` for each object
     sizes, image_files = np.zeros((len(files), 2)), [""] * len(files)
     for image, file in enumerate(files):
         path = f"{folder}/{file}"
@@ -45,15 +46,15 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
                     sizes[image] = _size(element)
                 case "filename":
                     image_files[image] = (element.text or "").strip()
-    table = np.array(rows).reshape(-1, 7)
-    class_names, class_ids = sort_labels(list(positions), table[:, 1].astype(np.int64))
+    objects = np.array(rows, float).ravel().view(_ROW)
+    class_names, class_ids = sort_labels(list(positions), objects["class"].astype(np.int64))
     return BoxTable(
         [without_suffix(file) for file in files],
         class_names,
-        table[:, 0].astype(np.int64),
+        objects["image"].astype(np.int64),
         class_ids,
-        from_voc_pixels(table[:, 2:6]),
-        difficult=table[:, 6] > 0,
+        from_voc_pixels(objects["box"]),
+        difficult=objects["difficult"] > 0,
         image_sizes=sizes,
         image_files=image_files,
     )
@@ -97,7 +98,8 @@ def _corners(box: Any) -> list[float]:
 def _polygon_box(polygon: Any) -> list[float]:
     """Its points are <x1>, <y1>, <x2> and so on, or each a <pt> with <x> and <y>."""
     tagged = [(str(each.tag).lower().rstrip("0123456789"), each.text) for each in polygon.iter()]
-    xs, ys = ([float(text) for tag, text in tagged if tag == axis] for axis in "xy")
+    xs = [float(text) for tag, text in tagged if tag == "x"]
+    ys = [float(text) for tag, text in tagged if tag == "y"]
     return list(bounding_box(xs, ys))
 
 

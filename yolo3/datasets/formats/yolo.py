@@ -63,7 +63,7 @@ def as_box(line: str, keypoints: bool, scored: bool = False) -> str:
 
 
 def looks_like(rows: Rows) -> bool:
-    """Numbered classes, and boxes too small to be in pixels. A few bad rows do not change the verdict."""
+    """Numbered classes, and boxes too small to be in pixels. A few bad rows do not change the answer."""
     is_number = np.array([bool(_CLASS_NUMBER.fullmatch(label)) for label in rows.labels], bool)
     if not is_number.any():
         return False
@@ -79,8 +79,8 @@ def to_table(files: Sequence[str], rows: Rows, folder: Path) -> BoxTable:
             raise Yolo3Error(f"{folder / image}.txt: has the class {label[:40]!r}, but YOLO's classes are numbers")
     numbers, class_ids = np.unique([float(label) for label in rows.labels], return_inverse=True)
     rows = rows._replace(labels=[f"{number:.0f}" for number in numbers], label_ids=class_ids[rows.label_ids])
-    scores = rows.numbers[:, 4].copy() if rows.numbers.shape[1] == 5 else None
-    boxes = centred_to_corners(rows.numbers[:, :4])
+    centred, scores = rows.boxes_and_scores(score_first=False)
+    boxes = centred_to_corners(centred)
     return BoxTable(images, rows.labels, rows.file_ids, rows.label_ids, boxes, scores, format="yolo", normalised=True)
 
 
