@@ -66,9 +66,8 @@ def _check_images(data: Dataset, sizes: Doubles) -> Iterator[Problem]:
         if is_stated and stated != (width, height):
             mismatch = f"the labels say {stated[0]:g}x{stated[1]:g}, the image is {width}x{height}"
             if sideways and stated == (height, width):
-                yield Problem(
-                    "EXIF rotation", name, f"{mismatch} when upright; tell detect to ignore EXIF for such labels"
-                )
+                detail = f"{mismatch} when upright; tell detect to ignore EXIF for such labels"
+                yield Problem("EXIF rotation", name, detail)
                 continue
             yield Problem("wrong size", name, mismatch)
         sizes[image] = width, height
@@ -98,9 +97,8 @@ def _check_boxes(table: BoxTable, sizes: Doubles) -> Iterator[Problem]:
     for kind, flags in faults.items():
         for row in np.flatnonzero(flags):
             corners = " ".join(f"{value:g}" for value in written[row])
-            yield Problem(
-                kind, table.images[table.image_ids[row]], f"{table.class_names[table.class_ids[row]]} {corners}"
-            )
+            image = table.images[table.image_ids[row]]
+            yield Problem(kind, image, f"{table.class_names[table.class_ids[row]]} {corners}")
 
 
 def _check_class_names(table: BoxTable) -> Iterator[Problem]:
@@ -127,11 +125,11 @@ def check_splits(splits: Mapping[str, Dataset]) -> list[Problem]:
     for split, data in splits.items():
         for name, content in zip(data.table.images, content_ids(data.image_paths), strict=True):
             holders[content or name].setdefault(split, name)
-    problems = [
-        Problem("image in two splits", next(iter(names.values())), ", ".join(f"{n} in {s}" for s, n in names.items()))
-        for names in holders.values()
-        if len(names) > 1
-    ]
+    problems = []
+    for names in holders.values():
+        if len(names) > 1:
+            copies = ", ".join(f"{name} in {split}" for split, name in names.items())
+            problems.append(Problem("image in two splits", next(iter(names.values())), copies))
     numbered = {
         split: data.class_names
         for split, data in splits.items()

@@ -17,7 +17,7 @@ from yolo3.structures.box_table import BoxTable
 
 
 def with_class_names(table: BoxTable, source: Source, options: ReadOptions) -> tuple[BoxTable, str]:
-    """Also a sentence, if another list numbers these classes differently."""
+    """The table with named classes, and a warning if another list numbers these classes differently."""
     given = options.classes or source.class_list
     if label_format(source.format).classes != "numbers":
         if options.classes and class_numbers.is_numbered(table) and table.coco_category_ids is None:
@@ -27,9 +27,8 @@ def with_class_names(table: BoxTable, source: Source, options: ReadOptions) -> t
         return table, ""
 
     own = class_numbers.class_list_in(source.folder)
-    folders = {file.rpartition("/")[0] for file in source.files}
-    places = [source.folder, *(source.folder / folder for folder in folders if len(folders) == 1)]  # as in data/obj
-    if not (path := given or next(filter(None, map(class_numbers.class_list_near, places)), None)):
+    path = given or _class_list_near(source)
+    if not path:
         return table, ""
     names = read_class_names(path, options.encoding)
     if not own:
@@ -51,8 +50,17 @@ def with_class_names(table: BoxTable, source: Source, options: ReadOptions) -> t
     return class_numbers.in_class_order(table, class_numbers.extended(names, own_names)), _conflict(own, given)
 
 
+def _class_list_near(source: Source) -> Path | None:
+    if path := class_numbers.class_list_near(source.folder):
+        return path
+    folders = {file.rpartition("/")[0] for file in source.files}
+    if len(folders) == 1:  # all files are in one subfolder, as in Darknet's data/obj
+        return class_numbers.class_list_near(source.folder / folders.pop())
+    return None
+
+
 def _names_if_readable(path: Path, encoding: str) -> Sequence[str]:
-    """A list that the user has overridden need not be sound."""
+    """A list that the user has overridden may be invalid."""
     try:
         return read_class_names(path, encoding)
     except Yolo3Error:

@@ -45,12 +45,17 @@ def class_list_in(folder: Path) -> Path | None:
 def class_list_near(folder: Path) -> Path | None:
     """In the folder or just above it."""
     folder = plain_path(folder)
-    above = [folder.parent, *([folder.parent.parent] if "labels" in (folder.name, folder.parent.name) else [])]
-    return next(filter(None, map(class_list_in, (folder, *above))), None)
+    places = [folder, folder.parent]
+    if "labels" in (folder.name, folder.parent.name):
+        places.append(folder.parent.parent)
+    for place in places:
+        if path := class_list_in(place):
+            return path
+    return None
 
 
 def number_differently(names: Sequence[str], others: Sequence[str]) -> bool:
-    """Whether a class that both lists have stands at two places. A list that renames the classes does not."""
+    """Whether a class that both lists have is at different positions. Renamed classes do not count."""
     return any(partner not in (-1, position) for position, partner in enumerate(pair_classes(names, others)))
 
 
@@ -100,13 +105,12 @@ def in_class_order(table: BoxTable, order: Sequence[str]) -> BoxTable:
 
 
 def with_every_number(table: BoxTable) -> BoxTable:
-    """Classes that a format gives by position keep their numbers, gaps and all."""
+    """Classes that a format gives by position keep their numbers, so the unused numbers become classes too."""
     if not has_bare_numbers(table):
         return table
-    if max(map(int, table.class_names)) >= _MAX_CLASSES:
-        raise Yolo3Error(
-            f"the labels have class {max(map(int, table.class_names))}, but the limit is {_MAX_CLASSES:,} classes"
-        )
+    largest = max(map(int, table.class_names))
+    if largest >= _MAX_CLASSES:
+        raise Yolo3Error(f"the labels have class {largest}, but the limit is {_MAX_CLASSES:,} classes")
     if table.has_class_order:
         return table
-    return in_class_order(table, [str(number) for number in range(max(map(int, table.class_names)) + 1)])
+    return in_class_order(table, [str(number) for number in range(largest + 1)])

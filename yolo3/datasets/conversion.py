@@ -29,7 +29,7 @@ from yolo3.io.replacing import require_replaceable
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.class_names import txt_name
 
-_SIZE_FAULTS = ("wrong size", "EXIF rotation", "box outside the image")
+_SIZE_PROBLEMS = ("wrong size", "EXIF rotation", "box outside the image")
 
 
 def read_for_conversion(
@@ -65,8 +65,8 @@ def convert_labels(
 ) -> list[str]:
     """Write the labels into the folder `output`, or into a file of that name where the format has one file.
 
-    Unless the order of `classes` is final, it gives way to a class list that an earlier conversion left.
-    Returns a sentence for each kind of thing that was lost.
+    Unless `is_final`, a class list from an earlier conversion decides the order of `classes`.
+    Returns a warning for each kind of thing that was lost.
     """
     kind = label_format(target)
     is_file = bool(kind.file_name) and output.suffix.lower() in (kind.suffix, ".json", ".txt")
@@ -124,7 +124,7 @@ def _class_list(folder: Path, names: Sequence[str]) -> dict[str, bytes]:
 
 
 def prepared(data: Dataset, target: str, classes: Sequence[str]) -> tuple[Dataset, list[str]]:
-    """The data set as the format can hold it, and a sentence for each kind of loss."""
+    """The data set as the format can hold it, and a warning for each kind of loss."""
     kind, original = label_format(target), data
     data = replace(data, table=in_class_order(data.table, classes))
     if kind.boxes != "fractions":
@@ -133,12 +133,20 @@ def prepared(data: Dataset, target: str, classes: Sequence[str]) -> tuple[Datase
     if kind.has_image_sizes or to_fractions:
         data = data.with_image_sizes(f"the {target} format")
     losses = [*_lost_objects(data.table, kind), *_lost_details(data.table, target)]
-    if kind.boxes == "fractions" and (doubts := [each for each in check_labels(original) if each.kind in _SIZE_FAULTS]):
-        first = doubts[0]
-        losses.append(
-            f"Fractions may be wrong in {counted(len(doubts), 'place')}; {first.where}: {first.kind}: {first.detail}."
-        )
-    return (data if kind.ignored_as else replace(data, table=data.table[~data.table.ignored])), losses
+    if kind.boxes == "fractions":
+        losses += _about_size_problems(original)
+    if not kind.ignored_as:
+        data = replace(data, table=data.table[~data.table.ignored])
+    return data, losses
+
+
+def _about_size_problems(data: Dataset) -> list[str]:
+    problems = [problem for problem in check_labels(data) if problem.kind in _SIZE_PROBLEMS]
+    if not problems:
+        return []
+    first = problems[0]
+    places = counted(len(problems), "place")
+    return [f"Fractions may be wrong in {places}; {first.where}: {first.kind}: {first.detail}."]
 
 
 def _image_files(data: Dataset, kind: Format, folder: Path) -> list[str]:
@@ -151,10 +159,10 @@ def _image_files(data: Dataset, kind: Format, folder: Path) -> list[str]:
             files.append(recorded if recorded and is_path else name + (Path(recorded).suffix or ".jpg"))
         elif kind.image_paths == "absolute":
             files.append(str(plain_path(path)))
+        elif kind.image_paths == "from the label file":
+            files.append(relative_path(path, (folder / name).parent))
         else:
-            files.append(
-                relative_path(path, (folder / name).parent if kind.image_paths == "from the label file" else base)
-            )
+            files.append(relative_path(path, base))
     return files
 
 
@@ -175,10 +183,10 @@ def _lost_objects(table: BoxTable, kind: Format) -> Iterator[str]:
 
 def _lost_details(table: BoxTable, target: str) -> Iterator[str]:
     kind = label_format(target)
-    if kind.boxes == "whole voc pixels" and (
-        rounded := int((np.abs(table.boxes - table.boxes.round()) > 1e-3).any(axis=1).sum())
-    ):
-        yield f"Rounded the corners of {counted(rounded, 'box')} to whole pixels."
+    if kind.boxes == "whole voc pixels":
+        is_rounded = (np.abs(table.boxes - table.boxes.round()) > 1e-3).any(axis=1)
+        if is_rounded.any():
+            yield f"Rounded the corners of {counted(int(is_rounded.sum()), 'box')} to whole pixels."
     if kind.classes == "one-word names" and (spaced := [name for name in table.class_names if name != txt_name(name)]):
         yield f"Wrote _ for the spaces in {listed(spaced)}."
     unused = [table.class_names[i] for i in np.setdiff1d(np.arange(len(table.class_names)), table.class_ids)]

@@ -48,7 +48,7 @@ def write_converted(
 
     suffixes = {Path(name).suffix for name in files if name not in shared and not is_one_file}
     stale = {name for name in earlier.keys() - files if earlier[name] == origin and Path(name).suffix in suffixes}
-    folder.prune(keep=folder.ours.keys() - stale if force else folder.ours)
+    folder.prune(keep=(folder.ours.keys() - stale) if force else folder.ours)
     if not stale:
         return []
     which = f"{counted(len(stale), 'file')} of images that have left the source ({listed(sorted(stale), 3)})"

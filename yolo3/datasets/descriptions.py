@@ -23,7 +23,7 @@ _HEAD_BYTES = 1 << 20
 @dataclass(frozen=True)
 class Description:
     splits: Mapping[str, list[Path]]  # each one's folders of images, or lists of them
-    missing: Mapping[str, str]  # a message for each split that it names in vain
+    missing: Mapping[str, str]  # a message for each split whose path does not exist
     class_list: Path | None
     keypoints: bool = False
     labels: Path | None = None  # our own key, from `labels split`: the data set that the lists choose from
@@ -37,9 +37,13 @@ def is_description(path: Path) -> bool:
 def description_in(folder: Path) -> Path | None:
     heads = {name: read_head(folder / name, _HEAD_BYTES) for name in walk(folder, (".yaml", ".yml", ".data"), False)}
     names = [name for name, head in heads.items() if _NAMES_A_SPLIT.search(head) and _NAMES_CLASSES.search(head)]
-    if len(names) > 1 and "data.yaml" not in names:
+    if not names:
+        return None
+    if len(names) == 1:
+        return folder / names[0]
+    if "data.yaml" not in names:
         raise Yolo3Error(f"{folder}: is described by {listed(names)}; name one of them")
-    return folder / ("data.yaml" if len(names) > 1 else names[0]) if names else None
+    return folder / "data.yaml"
 
 
 def has_keypoints(path: Path) -> bool:
@@ -69,19 +73,21 @@ def _read_yaml(path: Path, encoding: str) -> Description:
     if stated := _texts(content, "path", path):
         roots = [path.parent / stated[0], path.parent, Path(stated[0])]
     splits, missing = {}, {}
-    for key in (key for key in content if key.lower() in SPELLINGS):
+    for key in content:
+        split = SPELLINGS.get(key.lower())
+        if not split:
+            continue
         entries = _texts(content, key, path)
         places = [_locate(entry, roots, path) for entry in entries]
         if None in places:
-            missing[SPELLINGS[key.lower()]] = (
-                f"{path}: {key} names {entries[places.index(None)][:200]!r}, which does not exist"
-            )
+            missing[split] = f"{path}: {key} names {entries[places.index(None)][:200]!r}, which does not exist"
         elif places:
-            splits[SPELLINGS[key.lower()]] = [place for place in places if place]
+            splits[split] = [place for place in places if place]
 
-    reading: dict[str, Any] = {
-        key: each for key in ("format", "box_format", "encoding") for each in _texts(content, key, path)
-    }
+    reading: dict[str, Any] = {}
+    for key in ("format", "box_format", "encoding"):
+        if values := _texts(content, key, path):
+            reading[key] = values[-1]
     for images in _texts(content, "images", path):
         reading["images"] = plain_path(path.parent / images)
     labels = next((plain_path(path.parent / each) for each in _texts(content, "labels", path)), None)
@@ -97,9 +103,8 @@ def _texts(content: Mapping[str, Any], key: str, path: Path) -> list[str]:
 
 
 def _locate(entry: str, roots: list[Path], description: Path) -> Path | None:
-    spellings = (
-        re.sub(r"\b(val|valid|validation)\b(?!.*\bval)", word, entry) for word in ("val", "valid", "validation")
-    )
+    last_val = re.compile(r"\b(val|valid|validation)\b(?!.*\bval)")
+    spellings = [last_val.sub(word, entry) for word in ("val", "valid", "validation")]
     for spelling in dict.fromkeys([entry, *spellings]):
         if place := _existing(spelling, roots, description.parent):
             copy = in_this_copy(str(plain_path(place)), description)

@@ -20,7 +20,7 @@ from yolo3.structures.detections import Detections
 
 _COCO_RESULTS = f"{DETECTIONS_FOLDER}/results.json"
 _CLASS_LIST = "classes.txt"
-_FILE_FOR_EACH_IMAGE = {"txt": (txt.write, "txt"), "yolo": (yolo.write, "txt"), "voc": (voc.write, "xml")}
+_FILE_FOR_EACH_IMAGE = {"txt": txt.FORMAT, "yolo": yolo.FORMAT, "voc": voc.FORMAT}
 
 
 class Target(NamedTuple):
@@ -60,8 +60,8 @@ class DetectionWriter:
         self._format, self._class_names, self._category_ids = file_format, class_names, category_ids
 
     def own_files(self, target: Target) -> list[str]:
-        own = _FILE_FOR_EACH_IMAGE.get(self._format)
-        return [f"{DETECTIONS_FOLDER}/{target.name}.{own[1]}"] if own else []
+        kind = _FILE_FOR_EACH_IMAGE.get(self._format)
+        return [f"{DETECTIONS_FOLDER}/{target.name}{kind.suffix}"] if kind else []
 
     def shared_files(self) -> list[str]:
         if self._format == "comp4":
@@ -83,7 +83,7 @@ class DetectionWriter:
             return {}, {_COCO_RESULTS: coco_results.write(table).decode()} if len(table) else {}
         if self._format == "comp4":
             return {}, {f"{DETECTIONS_FOLDER}/{file}": text for file, text in comp4.write(table)}
-        files = _FILE_FOR_EACH_IMAGE[self._format][0](table)
+        files = _FILE_FOR_EACH_IMAGE[self._format].write(table)
         return {f"{DETECTIONS_FOLDER}/{file}": text.encode() for file, text in files}, {}
 
     @contextmanager
@@ -97,7 +97,8 @@ class DetectionWriter:
                 nonlocal separator
                 for name, text in pieces.items():
                     files[name]((separator + text).encode(errors="replace"))
-                    separator = separator and ",\n"
+                    if self._format == "coco":
+                        separator = ",\n"
 
             yield append
             if self._format == "coco":

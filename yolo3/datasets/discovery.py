@@ -30,9 +30,9 @@ def find_layout(path: Path, options: ReadOptions, split: PathLike | None = None)
     if is_description(path):
         return replace(_described(path, read_description(path, options.encoding), options), is_described=True)
     if path.is_dir():
-        return _described_inside(path, options) or undescribed_layout(
-            voc_year(path, Path(split) if split else None), options
-        )
+        if layout := _described_inside(path, options):
+            return layout
+        path = voc_year(path, Path(split) if split else None)
     return undescribed_layout(path, options)
 
 
@@ -45,11 +45,8 @@ def layout_near(images: Path, options: ReadOptions) -> Layout:
         raise Yolo3Error(
             f"{short_path(images)}: has no labels beside the images or in a folder near them; give `ground_truth`"
         )
-    return with_split_lists(
-        Layout(
-            path=root, sources=sources, options=replace(options, likely_images=images, keypoints=has_keypoints(images))
-        )
-    )
+    options = replace(options, likely_images=images, keypoints=has_keypoints(images))
+    return with_split_lists(Layout(path=root, sources=sources, options=options))
 
 
 def _described_inside(folder: Path, options: ReadOptions) -> Layout | None:
@@ -124,9 +121,10 @@ def _lists_over_labels(path: Path, description: Description, options: ReadOption
     inner = read_description(description.labels, options.encoding) if is_description(description.labels) else None
     if inner and inner.labels:
         raise Yolo3Error(f"{path}: `labels` must name the labels themselves, not another set of lists")
-    labels = (
-        _described(description.labels, inner, options) if inner else undescribed_layout(description.labels, options)
-    )
+    if inner:
+        labels = _described(description.labels, inner, options)
+    else:
+        labels = undescribed_layout(description.labels, options)
     sources = [
         replace(source, split="", class_list=source.class_list or description.class_list) for source in labels.sources
     ]

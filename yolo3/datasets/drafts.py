@@ -24,8 +24,10 @@ def holds_detections(path: Path, options: ReadOptions) -> bool:
     if not path.exists() or is_description(path):
         return False
     if found := find_run(path):
-        is_mixed = path.is_dir() and path != found[1] and bool(label_files(path, options))  # a run among the labels
-        return found[0].settings.format != "voc" and not is_mixed
+        run, detections_folder = found
+        # The run may have been written into a folder of labels.
+        is_mixed = path.is_dir() and path != detections_folder and bool(label_files(path, options))
+        return run.settings.format != "voc" and not is_mixed
     if label_files(path, options) if path.is_dir() else format_of_file(path, options):
         return False
     try:
@@ -76,8 +78,8 @@ def _with_class_names(results: Results) -> BoxTable:
         return with_every_number(found)
     if results.by_ids:
         positions = {id_: position for position, id_ in enumerate(coco.likely_category_ids(found.class_names, names))}
-        found = replace(
-            found, class_names=[str(positions.get(int(id_), max(int(id_), len(names)))) for id_ in found.class_names]
-        )
+        # An unknown id gets a number past the end of the list, which `name_classes` then reports.
+        numbers = [positions.get(id_, max(id_, len(names))) for id_ in map(int, found.class_names)]
+        found = replace(found, class_names=list(map(str, numbers)))
     assert results.path
     return name_classes(found, names, results.path)

@@ -14,11 +14,10 @@ ROLE_FOLDERS = {"images", "jpegimages", "labels", "annotations"}
 
 def _loose_path(name: str) -> str:
     *folders, stem = normalize("NFC", strip_image_suffix(name)).casefold().split("/")
-    return (
-        "/".join([*(SPELLINGS.get(part, part) for part in folders if part not in ROLE_FOLDERS), stem])
-        if folders
-        else stem
-    )
+    if not folders:
+        return stem
+    folders = [SPELLINGS.get(folder, folder) for folder in folders if folder not in ROLE_FOLDERS]
+    return "/".join([*folders, stem])
 
 
 def loose_stem(name: str) -> str:
@@ -28,11 +27,12 @@ def loose_stem(name: str) -> str:
 def pair_images(names: Sequence[str], labels: BoxTable, by_number: bool = False) -> list[int]:
     """For each name, the position of its image in `labels`, or -1.
 
-    Folders are overlooked only where one side has none, so `day/1` never pairs with `night/1`.
+    Folders are ignored only where one side has none, so `day/1` never pairs with `night/1`.
     `by_number` is for names that are ids, and pairs them with the number that ends a file name.
     """
     keys: list[Callable[[str], object]] = [_loose_path]
-    if any(all("/" not in _loose_path(name) for name in side) for side in _if_unequal(names, labels.images)):
+    all_match_exactly = set(names) <= set(labels.images)
+    if not all_match_exactly and (_has_no_folders(names) or _has_no_folders(labels.images)):
         keys.append(loose_stem)
     if by_number:
         keys.append(image_number)
@@ -44,5 +44,5 @@ def pair_images(names: Sequence[str], labels: BoxTable, by_number: bool = False)
     return partners
 
 
-def _if_unequal(names: Sequence[str], others: Sequence[str]) -> tuple[Sequence[str], ...]:
-    return () if set(names) <= set(others) else (names, others)
+def _has_no_folders(names: Sequence[str]) -> bool:
+    return all("/" not in _loose_path(name) for name in names)

@@ -23,12 +23,10 @@ def image_partners(data: Dataset, results: Results) -> list[int]:
         return _by_id(data, results.images)
     # Ultralytics makes its ids from the file names, so they need not be the labels' ids.
     partners = _by_name(data, results.images)
-    if (
-        max(partners, default=0) < 0
-        and found.coco_image_ids
-        and truth.image_files == list(map(str, truth.coco_image_ids or ()))
-    ):
-        return _by_id(data, list(map(str, found.coco_image_ids)))  # these labels have no file names
+    if max(partners, default=0) < 0 and found.coco_image_ids:
+        labels_have_only_ids = truth.image_files == list(map(str, truth.coco_image_ids or ()))
+        if labels_have_only_ids:
+            return _by_id(data, list(map(str, found.coco_image_ids)))
     return partners
 
 
@@ -89,7 +87,9 @@ def labels_of(layout: Layout, results: Results) -> Dataset:
     if len(fitting) == 1:
         return data[next(iter(fitting))]
     if default and not results.run and max(partners, default=-1) >= 0:
-        others = f"Not scored, not being in the split {default.split}: {counted(partners.count(-1), 'image')}."
+        others = (
+            f"Not scored, because they are not in the split {default.split}: {counted(partners.count(-1), 'image')}."
+        )
         return replace(default, table=default.table.warn(others)) if -1 in partners else default
     return data
 

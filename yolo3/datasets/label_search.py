@@ -20,6 +20,7 @@ from yolo3.io.listed_paths import plain_path, short_path
 from yolo3.io.runs import DETECTIONS_FOLDER, RUN_FILE
 
 _IMAGES_TO_LOOK_FOR = 20
+_OTHER_COCO_TASKS = ("captions_", "person_keypoints_", "image_info_")
 
 
 def sources_in(folder: Path, options: ReadOptions) -> list[Source]:
@@ -34,7 +35,7 @@ def guessed_sources(folder: Path, options: ReadOptions) -> list[Source]:
     """Files that no format recognises, so that a reader can say what is wrong with them."""
     for place in (*children(folder, LABEL_FOLDERS), folder):
         if found := label_files(place, options, guess=True):
-            return _only_one(_apart(found[0]), folder)
+            return _only_one(_separate_sets(found[0]), folder)
     return []
 
 
@@ -42,20 +43,20 @@ def sources_near(images: Path, options: ReadOptions) -> list[Source]:
     """Beside the images, in a labels folder inside or next to theirs, or in one file above them."""
     images = plain_path(images)
     found = _candidates_in(images, options)
-    found += [
-        each for place in label_folders_of(images) for labels in label_files(place, options) for each in _apart(labels)
-    ]
-    # A file in the folder above may well be about something else, unless that is plainly the data set's root.
+    for place in label_folders_of(images):
+        found += [each for labels in label_files(place, options) for each in _separate_sets(labels)]
+    # A file in the folder above may be about something else, unless that folder is clearly the data set's root.
     roots = [place.parent for place in (images, images.parent) if place.name.lower() in IMAGE_FOLDERS]
-    above = [each for root in roots or [images.parent] * (not found) for each in _whole_sets_in(root, options)]
+    if not roots and not found:
+        roots = [images.parent]
+    above = [each for root in roots for each in _whole_sets_in(root, options)]
     if split := split_of_path(images):
-        found, above = ([own for labels in each if (own := _of_split(labels, split)).files] for each in (found, above))
+        found, above = _of_split(found, split), _of_split(above, split)
     if len(found) > 1 or above:
         files = images_under(images)
         found = [labels for labels in (*found, *above) if _mentions_any(labels, files)] or found
-    return _only_one(
-        [labels for labels in found if unedited_drafts(labels.folder, labels.files) < len(labels.files)], images
-    )
+    found = [labels for labels in found if unedited_drafts(labels.folder, labels.files) < len(labels.files)]
+    return _only_one(found, images)
 
 
 def _candidates_in(folder: Path, options: ReadOptions) -> list[LabelFiles]:
@@ -63,23 +64,19 @@ def _candidates_in(folder: Path, options: ReadOptions) -> list[LabelFiles]:
     if found:  # then other folders are not searched, as they may hold anything
         found += label_files(folder, options, recursive=False)
         found += [labels for place in children(folder, IMAGE_FOLDERS) for labels in label_files(place, options)]
-    return [each for labels in found or label_files(folder, options) for each in _apart(labels)]
+    return [each for labels in found or label_files(folder, options) for each in _separate_sets(labels)]
 
 
 def _whole_sets_in(folder: Path, options: ReadOptions) -> list[LabelFiles]:
     found = label_files(folder, options, recursive=False)
-    return [each for labels in found if label_format(labels.format).file_name for each in _apart(labels)]
+    return [each for labels in found if label_format(labels.format).file_name for each in _separate_sets(labels)]
 
 
-def _apart(labels: LabelFiles) -> list[LabelFiles]:
-    """Files that each hold a whole set are rivals, unless each is another split."""
+def _separate_sets(labels: LabelFiles) -> list[LabelFiles]:
+    """Files that each hold a whole set of labels are separate sets, unless each is a different split."""
     if not label_format(labels.format).file_name:
         return [labels]
-    files = [
-        file
-        for file in labels.files
-        if not Path(file).name.startswith(("captions_", "person_keypoints_", "image_info_"))
-    ]
+    files = [file for file in labels.files if not Path(file).name.startswith(_OTHER_COCO_TASKS)]
     splits = {file: _split_of_file(file) for file in files or labels.files}
     named = [file for file, split in splits.items() if split]
     if len(named) != len({splits[file] for file in named}) or len(named) < 2:
@@ -92,10 +89,16 @@ def _split_of_file(file: str) -> str:
     return first_split(folders) or split_in(name)
 
 
-def _of_split(labels: LabelFiles, split: str) -> LabelFiles:
-    if not label_format(labels.format).file_name:
-        return labels
-    return labels._replace(files=[file for file in labels.files if _split_of_file(file) in ("", split)])
+def _of_split(found: list[LabelFiles], split: str) -> list[LabelFiles]:
+    """Without the files that hold the whole of another split."""
+    kept = []
+    for labels in found:
+        files = labels.files
+        if label_format(labels.format).file_name:
+            files = [file for file in files if _split_of_file(file) in ("", split)]
+        if files:
+            kept.append(labels._replace(files=files))
+    return kept
 
 
 def _mentions_any(labels: LabelFiles, images: Sequence[str]) -> bool:
@@ -111,12 +114,12 @@ def _mentions_any(labels: LabelFiles, images: Sequence[str]) -> bool:
 
 
 def _only_one(found: list[LabelFiles], folder: Path) -> list[Source]:
-    if len(found) > 1:  # an untouched conversion says nothing that its original does not
+    if len(found) > 1:  # an unedited conversion only repeats its original
         found = [labels for labels in found if not is_our_conversion(labels)] or found
     if len(found) > 1:
-        rivals = listed(f"{short_path(_place(labels))} ({labels.format})" for labels in found)
+        choices = listed(f"{short_path(_place(labels))} ({labels.format})" for labels in found)
         remedy = "name one of them" if len(set(map(_place, found))) == len(found) else "name the format to read"
-        raise Yolo3Error(f"{short_path(folder)}: has more than one set of labels: {rivals}; {remedy}")
+        raise Yolo3Error(f"{short_path(folder)}: has more than one set of labels: {choices}; {remedy}")
     return _sources(found[0]) if found else []
 
 
@@ -135,7 +138,7 @@ def _sources(labels: LabelFiles) -> list[Source]:
                 folder=(folder / file).parent,
                 files=[Path(file).name],
                 split=split,
-                prefix=f"{split}/" * (len(files) > 1),
+                prefix=f"{split}/" if len(files) > 1 else "",
             )
             for file, split in zip(files, splits, strict=True)
         ]
@@ -171,15 +174,15 @@ def _by_part(labels: LabelFiles) -> dict[tuple[str, str], list[str]]:
     for folder, names in folders.items():
         split = next(filter(None, splits[folder]), "") if is_split else ""
         depth = splits[folder].index(split) + 1 if split else 0
-        depth += bool(split and names[depth:] and names[depth].lower() in ROLE_FOLDERS)
-        if label_format(labels.format).classes == "numbers":
-            deeper = range(depth + 1, len(names) + 1) if folder else ()
-            depth = max(
-                (end for end in deeper if has_file(labels.folder, "/".join([*names[:end], CLASS_LIST]))), default=depth
-            )
+        if split and depth < len(names) and names[depth].lower() in ROLE_FOLDERS:
+            depth += 1
+        if folder and label_format(labels.format).classes == "numbers":
+            for end in range(depth + 1, len(names) + 1):  # the deepest folder with a class list is the part
+                if has_file(labels.folder, "/".join([*names[:end], CLASS_LIST])):
+                    depth = end
         parts[folder] = "".join(f"{name}/" for name in names[:depth]), split
     groups = defaultdict(list)
     for file in labels.files:
-        part = parts[file.rpartition("/")[0]]
-        groups[part].append(file.removeprefix(part[0]))
+        part, split = parts[file.rpartition("/")[0]]
+        groups[part, split].append(file.removeprefix(part))
     return groups

@@ -76,7 +76,7 @@ class Layout:
     def images(self, split: PathLike, strict: bool = True) -> list[Path]:
         """A split's image files, with or without labels. Where folders or lists tell, no label is read.
 
-        Unless it is `strict`, listed images that are not there are passed over.
+        Unless it is `strict`, listed images that are not there are skipped.
         """
         if own := self._sources_of(split):
             return [path for source in own for path in self._images_of(source, strict)]
@@ -148,9 +148,11 @@ class Layout:
         return by_folder or [source for source in self.sources if source.split == split_name(str(split))]
 
     def _list_of(self, split: PathLike) -> Path | None:
+        if os.path.isfile(split):  # noqa: PTH113
+            return Path(split)
         declared = self.lists.get(split_name(str(split)))
         named = [self.list_folder / split, self.list_folder / f"{split}.txt"] if self.list_folder else []
-        return Path(split) if os.path.isfile(split) else declared or next(filter(os.path.isfile, named), None)  # noqa: PTH113
+        return declared or next(filter(os.path.isfile, named), None)
 
 
 def _paths(data: Dataset, strict: bool) -> list[Path]:
@@ -158,7 +160,7 @@ def _paths(data: Dataset, strict: bool) -> list[Path]:
 
 
 def _narrowed(sources: Sequence[Source], stems: set[str]) -> list[Source]:
-    """Without the files that a list cannot mean, because a whole VOC year is slow to read for one split."""
+    """Only the label files of the listed images, because a whole VOC year is slow to read for one split."""
     if len(sources) > 1 or not sources[0].files:
         return list(sources)
     source, kind = sources[0], label_format(sources[0].format)

@@ -27,18 +27,24 @@ def with_split_lists(layout: Layout) -> Layout:
     list_folder = next(filter(Path.is_dir, (place / "ImageSets/Main" for place in (folder, folder.parent))), None)
 
     lists: dict[str, Path] = {}
-    image_roots = children(root, IMAGE_FOLDERS) or [root] * is_folder
+    image_roots = children(root, IMAGE_FOLDERS)
+    if is_folder and not image_roots:
+        image_roots = [root]
     if options.images:
         image_roots = [] if source.split and not layout.outer_splits else [options.images]
     for images in image_roots:
         folders = {name: place for name, place in split_folders(images).items() if images_under(place)}
-        lists |= folders if len(folders) > 1 else {}
+        if len(folders) > 1:
+            lists |= folders
     # Darknet keeps its lists in `data`, above the labels in `data/obj`.
-    lists |= {
-        name: path for name, path in _lists_in(root.parent, options).items() if is_folder and _leads_into(path, root)
-    }
-    on_the_way = [place for place in plain_path(source.folder / source.files[0]).parents if root in place.parents]
-    for place in (*on_the_way, root, *filter(None, [list_folder])):
+    for name, path in _lists_in(root.parent, options).items():
+        if is_folder and _leads_into(path, root):
+            lists[name] = path
+    places = [place for place in plain_path(source.folder / source.files[0]).parents if root in place.parents]
+    places.append(root)
+    if list_folder:
+        places.append(list_folder)
+    for place in places:
         lists |= _lists_in(place, options)
     lists = {name: path for name, path in lists.items() if name not in layout.outer_splits}
     return replace(layout, lists=lists, list_folder=list_folder)

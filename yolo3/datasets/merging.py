@@ -18,9 +18,8 @@ def merge_tables(tables: Sequence[BoxTable], prefixes: Sequence[str]) -> BoxTabl
         raise Yolo3Error(
             f"the splits' labels are in different formats ({listed(sorted(formats))}); convert them to one"
         )
-    one_numbering = all(table.has_class_order for table in tables) and all(
-        agree(a.class_names, b.class_names) for a, b in combinations(tables, 2)
-    )
+    all_agree = all(agree(a.class_names, b.class_names) for a, b in combinations(tables, 2))
+    one_numbering = all_agree and all(table.has_class_order for table in tables)
     classes = joint_classes(tables)
     tables = [in_class_order(table, classes) for table in tables]
     first, starts = tables[0], accumulate((len(table.images) for table in tables), initial=0)
@@ -36,14 +35,16 @@ def merge_tables(tables: Sequence[BoxTable], prefixes: Sequence[str]) -> BoxTabl
     ids = [id_ for table in tables for id_ in table.coco_image_ids or ()]
     same_categories = all(table.coco_category_ids == first.coco_category_ids for table in tables)
     named = list(zip(prefixes, tables, strict=True))
+    image_files = first.image_files
+    if image_files:
+        image_files = [prefix + file for prefix, table in named for file in table.image_files or ()]
     return replace(
         first,
         images=[prefix + name for prefix, table in named for name in table.images],
         image_ids=np.concatenate([table.image_ids + start for table, start in zip(tables, starts, strict=False)]),
         **{name: rows(name) for name in ("class_ids", "boxes", "difficult", "crowd", "box_areas", "mask_areas")},
         image_sizes=np.concatenate(sizes) if any(table.image_sizes is not None for table in tables) else None,
-        image_files=first.image_files
-        and [prefix + file for prefix, table in named for file in table.image_files or ()],
+        image_files=image_files,
         coco_image_ids=ids if ids and len(set(ids)) == len(ids) else None,
         coco_category_ids=first.coco_category_ids if same_categories else None,
         has_class_order=one_numbering,

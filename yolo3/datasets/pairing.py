@@ -76,7 +76,7 @@ def pair(
 
 
 def _covered_images(data: Dataset, results: Results, partners: Indices, warnings: list[str]) -> Indices:
-    """A run says which images it was given. Other detections stand for all the labelled ones."""
+    """A run records which images it was given. Other detections are assumed to cover all labelled images."""
     if len(partners) and partners.max() < 0:
         raise Yolo3Error(
             f"no image of the detections ({listed(results.images, 3)}) is among the labelled ones of {data}"
@@ -84,9 +84,8 @@ def _covered_images(data: Dataset, results: Results, partners: Indices, warnings
         )
     unlabelled = [results.images[image] for image in np.flatnonzero(partners < 0).tolist()]
     if unlabelled and not data.split:
-        warnings.append(
-            f"Not scored, not being among the labels: {counted(len(unlabelled), 'image')} ({listed(unlabelled, 3)})."
-        )
+        images = f"{counted(len(unlabelled), 'image')} ({listed(unlabelled, 3)})"
+        warnings.append(f"Not scored, because they are not among the labels: {images}.")
     if not results.run:
         return np.arange(len(data))
     kept = np.unique(partners[partners >= 0])
@@ -101,9 +100,9 @@ def _held_out(
     """The images to score. The training images stay only if that is asked for, or if nothing else is left."""
     truth, seen = data.table, results.trained_on or ()
     is_trained = np.array([name in also for name in truth.images], bool)
-    is_trained[[at for name, at in zip(results.images, partners.tolist(), strict=True) if at >= 0 and name in seen]] = (
-        True
-    )
+    for name, partner in zip(results.images, partners.tolist(), strict=True):
+        if partner >= 0 and name in seen:
+            is_trained[partner] = True
     names = [truth.images[image] for image in kept[is_trained[kept]].tolist()]
     others = partners[(partners >= 0) & ~is_trained[partners]]
     if include_training or not np.isin(truth.image_ids[~truth.ignored], others).any():
@@ -118,7 +117,8 @@ def _onto_images(results: Results, partners: Indices, truth: BoxTable, warnings:
         partners = np.array([by_name.get(name, -1) for name in found.images], np.int64)
     if not np.array_equal(partners, np.arange(len(partners))):
         found = replace(found, image_ids=partners[found.image_ids])
-        found = found[found.image_ids >= 0] if partners.min() < 0 else found
+        if partners.min() < 0:
+            found = found[found.image_ids >= 0]
 
     paired = set(partners.tolist())
     missing = [name for position, name in enumerate(truth.images) if position not in paired]

@@ -64,7 +64,7 @@ class Part:
             return
         folders = source.image_folders(options) if source else [options.images or options.likely_images]
         if source and not options.images:
-            # A file's own word on its images may be stale, or name a whole disk.
+            # The image folder that a label file states may be out of date, or be the root of a whole disk.
             first = next(iter(table.image_files or ()), "")
             stated = table.image_folder, source.folder, plain_path(source.folder).parent
             has_first = [folder for folder in stated if folder and has_file(folder, first)]

@@ -33,9 +33,9 @@ def voc_year(folder: Path, split_list: Path | None = None) -> Path:
     """From VOCdevkit, or the folder above it, to its one year. A split list may say which."""
     if children(folder, LABEL_FOLDERS):
         return folder
-    years = [
-        labels.parent for root in ("VOC*", "VOCdevkit/VOC*") for labels in sorted(folder.glob(f"{root}/Annotations"))
-    ]
+    years = []
+    for pattern in ("VOC*/Annotations", "VOCdevkit/VOC*/Annotations"):
+        years += [labels.parent for labels in sorted(folder.glob(pattern))]
     if split_list and len(years) > 1:
         years = [year for year in years if year.resolve() in split_list.resolve().parents] or years
     if len(years) > 1:

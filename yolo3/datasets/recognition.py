@@ -24,7 +24,7 @@ _GUESSES = {".xml": "voc", ".txt": "txt", ".json": "coco", ".csv": "tensorflow"}
 
 
 class LabelFiles(NamedTuple):
-    """Files of one format. Where each holds a whole set of labels, they may be splits or rivals."""
+    """Files of one format. Where each holds a whole set of labels, they may be splits or separate sets."""
 
     format: str
     folder: Path
@@ -43,7 +43,7 @@ def is_image_list(head: str) -> bool:
 def format_of_file(path: Path, options: ReadOptions) -> str | None:
     """A file that the user named may have any suffix."""
     head = read_head(path, HEAD_BYTES, options.encoding)
-    names = sorted(LABEL_FORMATS, key=lambda name: not label_format(name).file_name)  # the more telling first
+    names = sorted(LABEL_FORMATS, key=lambda name: not label_format(name).file_name)  # one-file formats first
     return next((name for name in names if label_format(name).recognise(head)), None)
 
 
@@ -76,7 +76,10 @@ def _recognised(
     """Opens only a sample, with the files that are least like the rest."""
     unusual = sorted(files, key=lambda file: (file[-7:-5].isdigit(), file.count("/")))
     sample = dict.fromkeys(unusual[: 2 * _SAMPLE] + files[:: max(1, len(files) // _SAMPLE)])
-    votes, whole_sets, lists, has_text = Counter[str](), {}, set(), False
+    votes = Counter[str]()  # for the formats with a file for each image
+    whole_sets: dict[str, str] = {}  # the format of each file that holds a whole set of labels
+    lists: set[str] = set()
+    has_text = False
     for number, file in enumerate(chain(sample, files)):
         if has_text and number >= len(sample):  # it goes on only while every file is empty
             break

@@ -51,7 +51,9 @@ def find_run(path: Path) -> tuple[Run, Path] | None:
         raise Yolo3Error(
             f"{output}: this run did not finish, so its score would mislead; run detect again with `resume=True`"
         )
-    return run, (path / DETECTIONS_FOLDER if place == output else path if path.is_dir() else output / DETECTIONS_FOLDER)
+    if place == output:
+        return run, path / DETECTIONS_FOLDER
+    return run, path if path.is_dir() else output / DETECTIONS_FOLDER
 
 
 def read_results(path: Path, options: ReadOptions | None = None, forced: str | None = None) -> Results:
@@ -92,10 +94,9 @@ def _read_files(folder: Path, files: list[str], options: ReadOptions, forced: st
 def _read_txt_files(folder: Path, files: list[str], forced: str | None, options: ReadOptions) -> BoxTable:
     """One txt file for each image, in pixels or in YOLO's fractions."""
     layout = (yolo if forced == "yolo" else txt).DETECTION_LAYOUT
+    rewrite = partial(yolo.as_box, keypoints=options.keypoints, scored=True)
     try:
-        rows = read_rows(
-            folder, files, layout, options.encoding, partial(yolo.as_box, keypoints=options.keypoints, scored=True)
-        )
+        rows = read_rows(folder, files, layout, options.encoding, rewrite)
     except Yolo3Error as error:
         heads = (read_head(folder / file, HEAD_BYTES, options.encoding) for file in files)
         if yolo.recognise(next(filter(str.strip, heads), "")):
@@ -137,7 +138,8 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     positions = {txt_name(str(name)): position for position, name in enumerate(written)}
     classes = list(run.classes)
     for name in table.class_names:
-        if positions.setdefault(txt_name(name), len(classes)) == len(classes):
+        position = positions.setdefault(txt_name(name), len(classes))
+        if position == len(classes):
             classes.append(name)
     class_ids = np.array([positions[txt_name(name)] for name in table.class_names], np.int64)[table.class_ids]
     table = replace(table, class_names=classes, class_ids=class_ids)
@@ -146,6 +148,5 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     if run.trained_on is not None:
         seen = set(run.trained_on)
         trained_on = frozenset(name for name, file in zip(images, run.files, strict=True) if file in seen)
-    return Results(
-        table, folder, run, names, image_folder=run.image_folder(folder.absolute().parent), trained_on=trained_on
-    )
+    image_folder = run.image_folder(folder.absolute().parent)
+    return Results(table, folder, run, names, image_folder=image_folder, trained_on=trained_on)

@@ -36,12 +36,10 @@ class Source:
             is_part = self.split or self.folder.parent.name.lower() == "labels"
             return [own, options.images] if is_part and own.is_dir() else [options.images]
         near = [*image_folders_of(self.path), *self.more_image_folders]
-        likely = options.likely_images and plain_path(options.likely_images)
-        if (
-            likely
-            and not self.prefix
-            and not self.inner_parts
-            and not any(likely in folder.parents for folder in near[1:])
-        ):
+        if not options.likely_images:
+            return near
+        likely = plain_path(options.likely_images)
+        is_only_part = not self.prefix and not self.inner_parts
+        if is_only_part and not any(likely in folder.parents for folder in near[1:]):
             return [likely, *near]
-        return [*near, *filter(None, [likely])]
+        return [*near, likely]

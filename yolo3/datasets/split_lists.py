@@ -36,19 +36,19 @@ class SplitList:
         return {loose_stem(name) for line in self._lines for name in (line, _FLAG.sub("", line))}
 
     def partners(self, data: Dataset) -> list[int]:
-        """For each line, its image or -1. A line that leads to the image's very file goes before any name."""
+        """For each line, its image or -1. A match by path is preferred to a match by name."""
         lines = list(self._lines)
         by_path = [-1] * len(lines)
         if any(line.lower().endswith(IMAGE_SUFFIXES) for line in lines):
             in_folder = self.path.is_dir()
-            by_path = data.positions_of(
-                [f"{self.path}/{line}" if in_folder else locate_listed(line, self.path) for line in lines]
-            )
+            paths = [f"{self.path}/{line}" if in_folder else locate_listed(line, self.path) for line in lines]
+            by_path = data.positions_of(paths)
             if max(by_path) >= 0 and (in_folder or -1 not in by_path):
                 return by_path
         by_name = pair_images(lines, data.table)
         if -1 in by_name:
-            lines = [_FLAG.sub("", line) for line in lines] if all(map(_FLAG.search, lines)) else lines
+            if all(map(_FLAG.search, lines)):
+                lines = [_FLAG.sub("", line) for line in lines]
             by_name = pair_images(lines, data.table, by_number=data.table.format == "coco")
         return [path if path >= 0 else name for path, name in zip(by_path, by_name, strict=True)]
 
@@ -76,7 +76,7 @@ class SplitList:
 
 
 def list_text(images: Sequence[Path | str], folder: Path) -> bytes:
-    """A list for `folder`, with relative paths so that the project can be moved. A name stands for a lost file."""
+    """A list for `folder`, with relative paths so that the project can be moved. A missing file is listed by name."""
     folders: dict[Path, str] = {}
     lines = []
     for image in images:

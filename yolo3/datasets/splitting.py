@@ -37,7 +37,8 @@ def copy_groups(paths: Sequence[Path | None], contents: Sequence[str | None]) ->
 
     def leader(image: int) -> int:
         while leaders[image] != image:
-            leaders[image] = image = leaders[leaders[image]]
+            leaders[image] = leaders[leaders[image]]  # shortens the path for the next search
+            image = leaders[image]
         return image
 
     first: dict[tuple[str, str], int] = {}
@@ -81,10 +82,14 @@ def _share_out(classes: list[set[int]], sizes: list[int], shares: list[float], s
     for done, group in enumerate(order):
         splits = [split for split in range(len(shares)) if filled[split] + sizes[group] <= targets[split]]
         empty = [split for split in range(len(shares)) if not filled[split]]
-        splits = empty if len(empty) >= len(order) - done else splits or [0]
+        if len(empty) >= len(order) - done:  # the last groups must go to the splits that have none
+            splits = empty
+        elif not splits:
+            splits = [0]
         # The split that has least of its share goes next, so each gets one of a class before any gets two.
         counts = [own[rarest[group]] for own in held] if classes[group] else filled
-        places[group] = split = min(splits, key=lambda split: counts[split] / shares[split])
+        split = min(splits, key=lambda split: counts[split] / shares[split])
+        places[group] = split
         filled[split] += sizes[group]
         for class_id in classes[group]:
             held[split][class_id] += 1

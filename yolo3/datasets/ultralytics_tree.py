@@ -57,12 +57,8 @@ def write_tree(
     places = {name.split("/", 2)[2]: path for name, path in copies.items()}
     for _, split, name in earlier:
         old = output / "images" / split / name
-        if (
-            name in places
-            and f"images/{split}/{name}" not in copies
-            and old.is_file()
-            and holds_the_same(old, places[name])
-        ):
+        changes_split = name in places and f"images/{split}/{name}" not in copies
+        if changes_split and old.is_file() and holds_the_same(old, places[name]):
             raise Yolo3Error(f"{old}: would be in two splits, as it now belongs to another; choose another folder")
     present = {*splits, *(split for _, split, _ in earlier if (output / "images" / split).is_dir())}
     content: dict[str, object] = {split: f"images/{split}" for split in SPLITS if split in present}
@@ -92,7 +88,8 @@ def _splits(data: Dataset, warnings: list[str]) -> dict[str, Indices]:
         own = split_dataset(data.keep_images(training), test=0)
         training, splits["val"] = training[own["train"]], training[own["val"]]
         warnings.append(f"The labels have no validation split, so {counted(len(own['val']), 'image')} went into one.")
-    splits = {"train": training, **splits} if len(training) else splits
+    if len(training):
+        splits = {"train": training, **splits}
     if unlisted := len(data) - len(np.unique(np.concatenate(list(splits.values())))):
         warnings.append(f"Left out {counted(unlisted, 'image')} that no split lists.")
     return splits
@@ -100,10 +97,10 @@ def _splits(data: Dataset, warnings: list[str]) -> dict[str, Indices]:
 
 def _names(paths: list[Path]) -> list[str]:
     """Ultralytics swaps the last `images` in a path for `labels`, so no inner folder may be called that."""
-    names = result_names(below_common_folder([str(plain_path(path)) for path in paths]).files)
-    return [
-        "/".join(
-            [*(f"{part}_" if part in ROLE_FOLDERS else part for part in name.split("/")[:-1]), name.rpartition("/")[2]]
-        )
-        for name in names
-    ]
+    files = below_common_folder([str(plain_path(path)) for path in paths]).files
+    names = []
+    for name in result_names(files):
+        *folders, stem = name.split("/")
+        folders = [f"{folder}_" if folder in ROLE_FOLDERS else folder for folder in folders]
+        names.append("/".join([*folders, stem]))
+    return names
