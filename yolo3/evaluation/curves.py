@@ -1,4 +1,4 @@
-"""What a class's ranked hits and false alarms say: AP, the counts at a threshold, and the miss rate."""
+"""The figures from a class's ranked TPs and FPs: AP, the counts at a threshold, and the miss rate."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from yolo3.structures.boxes import Doubles, Flags, Indices
 
 # Dividing gives the same double as a recall of exactly 3/10; stepping by 0.1 would not.
 SAMPLED_RECALLS = {"voc07": np.arange(11) / 10, "coco": RECALL_LEVELS}
-_REFERENCE_FALSE_ALARMS = np.logspace(-2, 0, 9)  # for each image
+_REFERENCE_FP_PER_IMAGE = np.logspace(-2, 0, 9)
 
 
 @dataclass(frozen=True)
@@ -86,14 +86,16 @@ class Curve:
         tp = np.searchsorted(self.hits, passing)
         return Counts(tp, passing - tp, self.objects - tp)
 
-    def miss_rate_at(self, false_alarms: Doubles, images: int) -> Doubles:
-        """The miss rate when this many false positives for each image are allowed."""
-        false_before_hit = self.hits - np.arange(len(self.hits))
-        return 1 - np.searchsorted(false_before_hit / images, false_alarms * (1 + 1e-12), side="right") / self.objects
+    def miss_rate_at(self, fp_per_image: Doubles, images: int) -> Doubles:
+        """The miss rate when this many false positives per image are allowed."""
+        fp_before_each_tp = self.hits - np.arange(len(self.hits))
+        tp = np.searchsorted(fp_before_each_tp / images, fp_per_image * (1 + 1e-12), side="right")
+        return 1 - tp / self.objects
 
     def log_average_miss_rate(self, images: int) -> float:
-        """Caltech's: the geometric mean at nine points from 0.01 to 1 false positives for each image."""
-        return float(np.exp(np.log(np.maximum(self.miss_rate_at(_REFERENCE_FALSE_ALARMS, images), 1e-10)).mean()))
+        """Caltech's: the geometric mean at nine points from 0.01 to 1 false positives per image."""
+        miss_rates = np.maximum(self.miss_rate_at(_REFERENCE_FP_PER_IMAGE, images), 1e-10)
+        return float(np.exp(np.log(miss_rates).mean()))
 
 
 def class_curves(table: MatchTable, images: Flags | None = None) -> dict[int, Curve]:
@@ -101,9 +103,8 @@ def class_curves(table: MatchTable, images: Flags | None = None) -> dict[int, Cu
     outcomes, objects = table.outcomes, table.objects
     if images is not None:
         outcomes = np.where(images[table.detections.image_ids[table.order]], outcomes, Outcome.IGNORED)
-        objects = np.bincount(
-            table.truth.class_ids[table.counted & images[table.truth.image_ids]], minlength=len(objects)
-        )
+        counted = table.counted & images[table.truth.image_ids]
+        objects = np.bincount(table.truth.class_ids[counted], minlength=len(objects))
     ranks = {class_id: table.ranks_of(class_id) for class_id in np.flatnonzero(table.objects).tolist()}
     return {i: Curve.of(table.scores[own], outcomes[own], int(objects[i])) for i, own in ranks.items()}
 
@@ -112,10 +113,10 @@ def pooled_curve(curves: Collection[Curve]) -> Curve:
     """All classes as one, as a single threshold treats them."""
     scores = np.concatenate([curve.scores for curve in curves])
     starts = np.cumsum([0, *(len(curve.scores) for curve in curves)])
-    is_hit = np.zeros(len(scores), bool)
-    is_hit[np.concatenate([curve.hits + start for curve, start in zip(curves, starts, strict=False)])] = True
+    is_tp = np.zeros(len(scores), bool)
+    is_tp[np.concatenate([curve.hits + start for curve, start in zip(curves, starts, strict=False)])] = True
     order = np.argsort(-scores, kind="stable")
-    return Curve(scores[order], np.flatnonzero(is_hit[order]), sum(curve.objects for curve in curves))
+    return Curve(scores[order], np.flatnonzero(is_tp[order]), sum(curve.objects for curve in curves))
 
 
 def mean_average_precision(table: MatchTable) -> float:

@@ -19,7 +19,7 @@ COCO_AREAS = ((0, 1e10), (0, 32**2), (32**2, 96**2), (96**2, 1e10))  # all, smal
 # Bit 0 is the match at the user's IoU. Under COCO's rules, ten bits follow for each area range.
 WORKING_BIT = 1
 AREA_SHIFTS = (1, 11, 21, 31)
-_AREA_BITS = (WORKING_BIT | 0x3FF << 1, 0x3FF << 11, 0x3FF << 21, 0x3FF << 31)
+_AREA_BITS = (WORKING_BIT | 0x3FF << 1, 0x3FF << 11, 0x3FF << 21, 0x3FF << 31)  # the user's IoU is for all areas
 
 
 class Outcome(IntEnum):
@@ -40,8 +40,8 @@ class MatchTable:
     order: Indices  # rows of `detections` by class, then by falling score, without those past the cap
     class_starts: Indices  # the first rank of each class, and the end
     contenders: Indices  # ranks, ascending
-    matched_bits: Indices
-    true_bits: Indices
+    matched_bits: Indices  # for each contender, the settings under which it matches an object, even an ignored one
+    true_bits: Indices  # for each contender, the settings under which it is a TP
     partners: Indices  # each contender's row of `truth` at the user's IoU, or -1
     places: Indices  # each contender's place within its image and class; COCO only
 
@@ -64,7 +64,8 @@ class MatchTable:
 
     def within_area(self, area: int) -> Flags:
         """By rank, for one of `COCO_AREAS`."""
-        return (self.areas >= COCO_AREAS[area][0]) & (self.areas <= COCO_AREAS[area][1])
+        low, high = COCO_AREAS[area]
+        return (self.areas >= low) & (self.areas <= high)
 
     @cached_property
     def outcomes(self) -> NDArray[np.int8]:
@@ -95,8 +96,8 @@ class MatchTable:
     def found_at(self) -> Doubles:
         """For each object, the score of its true positive, or minus infinity."""
         scores = np.full(len(self.truth), -np.inf)
-        true = self.true_bits & WORKING_BIT > 0
-        scores[self.partners[true]] = self.scores[self.contenders[true]]
+        is_tp = self.true_bits & WORKING_BIT > 0
+        scores[self.partners[is_tp]] = self.scores[self.contenders[is_tp]]
         return scores
 
     def ranks_of(self, class_id: int) -> slice:
@@ -161,31 +162,34 @@ def _counted_bits(truth: BoxTable, protocol: Protocol) -> Indices:
     if protocol != "coco":
         return np.where(truth.ignored, 0, WORKING_BIT)
     areas = box_areas(truth.boxes) if truth.mask_areas is None else truth.mask_areas
-    inside = [
-        ((areas >= low) & (areas <= high)) * bits for (low, high), bits in zip(COCO_AREAS, _AREA_BITS, strict=True)
-    ]
-    return np.where(truth.ignored, 0, np.sum(inside, axis=0))
+    bits = np.zeros(len(areas), np.int64)
+    for (low, high), area_bits in zip(COCO_AREAS, _AREA_BITS, strict=True):
+        bits |= np.where((areas >= low) & (areas <= high), area_bits, 0)
+    return np.where(truth.ignored, 0, bits)
 
 
 def _claims(pairs: Pairs, truth: BoxTable, protocol: Protocol, class_ious: Doubles) -> tuple[Pairs, Indices]:
     """The (object, rank) pairs by rank, each detection's in its order of preference, and the settings of each."""
     pairs = pairs.where(order_by(pairs.second))  # the objects of one detection stay in their order
-    same = np.diff(pairs.second) == 0
-    several = np.flatnonzero(np.r_[same, False][: len(pairs.second)] | np.r_[False, same][: len(pairs.second)])
-    rivals = pairs.where(several)
-    preferred = np.arange(len(pairs.second))
+    same_as_next = np.diff(pairs.second) == 0
+    has_choice = np.zeros(len(pairs.second), bool)
+    has_choice[:-1] |= same_as_next
+    has_choice[1:] |= same_as_next
+    several = np.flatnonzero(has_choice)  # the pairs of the detections that overlap several objects
+    choices = pairs.where(several)
     # On equal IoU the devkit takes the first object, and pycocotools the last.
-    preferred[several] = several[
-        np.lexsort((rivals.first * (-1 if protocol == "coco" else 1), -rivals.iou, rivals.second))
-    ]
+    tie_break = -choices.first if protocol == "coco" else choices.first
+    preferred = np.arange(len(pairs.second))
+    preferred[several] = several[np.lexsort((tie_break, -choices.iou, choices.second))]
     pairs = pairs.where(preferred)
-    bits = (pairs.iou >= np.minimum(class_ious, 1 - 1e-10)[truth.class_ids[pairs.first]]) * WORKING_BIT
+    needed_iou = np.minimum(class_ious, 1 - 1e-10)[truth.class_ids[pairs.first]]
+    bits = np.where(pairs.iou >= needed_iou, WORKING_BIT, 0)
     if protocol != "coco":  # only the best object counts, whether or not it is taken
         best = np.diff(pairs.second, prepend=-1) > 0
         return pairs.where(best), bits[best]
 
     reached = (1 << np.searchsorted(COCO_IOUS, pairs.iou, side="right")) - 1
-    bits |= reached * sum(1 << shift for shift in AREA_SHIFTS)
+    bits |= reached * sum(1 << shift for shift in AREA_SHIFTS)  # a copy of those bits for each area range
     # A detection with a choice tries the objects that count before those that are ignored.
     second_choices = bits[several] & ~_counted_bits(truth, protocol)[pairs.first[several]]
     bits[several] ^= second_choices
@@ -203,7 +207,7 @@ def _settle(objects: Indices, claimants: Indices, bits: Indices, cells: Indices,
     turns = places_in_runs(cells[claimants[by_cell]])
     schedule = by_cell[order_by(turns)]
     objects, claimants, bits = objects[schedule], claimants[schedule], bits[schedule]
-    exclusive = np.where(reusable[objects], 0, -1)
+    exclusive = np.where(reusable[objects], 0, -1)  # a mask: no bits, or all
     taken, served = np.zeros(len(reusable), np.int64), np.zeros(len(cells), np.int64)
     start = 0
     for stop in np.cumsum(np.bincount(turns)).tolist():

@@ -16,12 +16,12 @@ class ProposalRecall(NamedTuple):
 
 def proposal_recall(table: MatchTable) -> ProposalRecall:
     truth, found = table.truth[~table.truth.ignored], table.detections
-    # A box with several labels is one proposal. Its rows are told by a hash of the image and the corners.
+    # A box with several labels is one proposal. Its rows are recognised by a hash of the image and the corners.
     hashes = found.image_ids.astype(np.uint64)
     for corner in found.boxes.T:
         hashes = (hashes ^ hashes >> np.uint64(29)) * np.uint64(0x9E3779B97F4A7C15) + corner.view(np.uint64)
     hashes.sort()
-    proposals = np.count_nonzero(hashes[1:] != hashes[:-1]) + bool(len(found))
+    proposals = 1 + np.count_nonzero(hashes[1:] != hashes[:-1]) if len(found) else 0
 
     best = np.zeros(len(truth))
     boxes = Grouped(found.boxes, found.image_ids, found.box_areas)

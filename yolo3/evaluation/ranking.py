@@ -35,7 +35,8 @@ def rank_order(class_ids: Indices, scores: Doubles, image_ids: Indices) -> Indic
     ranked = scores[order]
     rises = np.flatnonzero(ranked[1:] > ranked[:-1])
     shared = steps[order[rises]]
-    if len(shared := shared[shared == steps[order[rises + 1]]]):  # sort the steps that hold different scores
+    shared = shared[shared == steps[order[rises + 1]]]
+    if len(shared):  # sort the steps that hold different scores
         places = np.flatnonzero(np.isin(steps[order], shared))
         rows = order[places]
         order[places] = rows[np.lexsort((-scores[rows], steps[rows]))]

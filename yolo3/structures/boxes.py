@@ -1,6 +1,7 @@
 """Box geometry. A box is continuous and 0-based: left, top, right, bottom."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -72,7 +73,12 @@ def overlapping_pairs(first: Grouped, second: Grouped, min_iou: float, crowd: Fl
     `crowd` marks boxes of `first` whose overlap is measured against the other box's area alone.
     """
     nothing = Pairs(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
-    return Pairs(*map(np.concatenate, zip(nothing, *overlap_chunks(first, second, min_iou, crowd), strict=True)))
+    chunks = [nothing, *overlap_chunks(first, second, min_iou, crowd)]
+    return Pairs(
+        np.concatenate([chunk.first for chunk in chunks]),
+        np.concatenate([chunk.second for chunk in chunks]),
+        np.concatenate([chunk.iou for chunk in chunks]),
+    )
 
 
 def overlap_chunks(first: Grouped, second: Grouped, min_iou: float, crowd: Flags | None = None) -> Iterator[Pairs]:
@@ -83,24 +89,27 @@ def overlap_chunks(first: Grouped, second: Grouped, min_iou: float, crowd: Flags
     ends = np.cumsum(counts)
     cuts = sorted({0, *np.searchsorted(ends, np.arange(0, ends[-1], _PAIRS_AT_ONCE)).tolist(), len(ends)})
     offsets = starts - (ends - counts)
-    for low, high in zip(cuts, cuts[1:], strict=False):  # noqa: RUF007
+    for low, high in pairwise(cuts):
         i = np.repeat(np.arange(low, high), counts[low:high])
         j = order[offsets[i] + np.arange(ends[low] - counts[low], ends[high - 1])]
         a, b = first.boxes.take(i, axis=0), second.boxes.take(j, axis=0)
         width = np.minimum(a[:, 2], b[:, 2]) - np.maximum(a[:, 0], b[:, 0])
         height = np.minimum(a[:, 3], b[:, 3]) - np.maximum(a[:, 1], b[:, 1])
-        shared = np.maximum(width, 0) * np.maximum(height, 0)
+        intersection = np.maximum(width, 0) * np.maximum(height, 0)
         area_b = box_areas(b) if second.areas is None else second.areas[j]
-        union = area_b + (box_areas(a) if first.areas is None else first.areas[i]) - shared
+        union = area_b + (box_areas(a) if first.areas is None else first.areas[i]) - intersection
         if crowd is not None:
             union = np.where(crowd[i], area_b, union)
         with np.errstate(divide="ignore", invalid="ignore"):
-            iou = shared / union
+            iou = intersection / union
         yield Pairs(i, j, iou).where(np.flatnonzero(iou >= max(min_iou, 1e-300)))
 
 
 def _neighbours(first: Grouped, second: Grouped, min_iou: float, crowd: Flags | None) -> tuple[Indices, ...]:
-    """An order of `second` by group and centre, and the run of it that each box of `first` could overlap enough."""
+    """The rows of `second` sorted by group and centre x, then a start and a count for each box of `first`.
+
+    Only the boxes in that range of the sorted rows can overlap the box enough.
+    """
     left, right = first.boxes[:, 0], first.boxes[:, 2]
     widths = np.maximum(right - left, 0)
     centres = second.boxes[:, 0] + second.boxes[:, 2]  # every position here is doubled

@@ -1,1 +1,1 @@
-"""Why a figure is what it is."""
+"""Explains a score: kinds of errors, warnings, and the differences between tools."""

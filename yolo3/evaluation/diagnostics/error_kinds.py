@@ -1,4 +1,4 @@
-"""Why each false positive is false, what fixing each kind would win, and which classes are confused."""
+"""The kind of each false positive, the mAP gained by fixing each kind, and which classes are confused."""
 
 from dataclasses import dataclass
 from enum import IntEnum
@@ -41,7 +41,7 @@ class ErrorAnalysis:
     class_ids: Indices
     scores: Doubles
     kinds: Indices
-    overlaps: Pairs  # of objects and false positives, the most telling first within each false positive
+    overlaps: Pairs  # (object, FP) pairs; for each FP, the pair that decides its kind is first
 
     @cached_property
     def shown(self) -> Flags:
@@ -61,12 +61,11 @@ class ErrorAnalysis:
 
     def gains(self) -> dict[Kind, float]:
         """For each kind, how much mAP at the user's IoU would rise if that kind alone were fixed."""
-        return {
-            kind: max(0.0, self._mended_map(kind) - self.result.map_at_iou) for kind in Kind if kind != Kind.CORRECT
-        }
+        errors = [kind for kind in Kind if kind != Kind.CORRECT]
+        return {kind: max(0.0, self._map_after_fixing(kind) - self.result.map_at_iou) for kind in errors}
 
-    def _mended_map(self, kind: Kind) -> float:
-        """A misplaced or misnamed detection becomes a hit if its object is otherwise never found. The rest go."""
+    def _map_after_fixing(self, kind: Kind) -> float:
+        """An FP with a wrong box or class becomes a TP if its object has none. The kind's other FPs are removed."""
         table = self.result.matches
         unfound = table.counted & np.isneginf(table.found_at)
         if kind == Kind.MISSED:
@@ -82,11 +81,11 @@ class ErrorAnalysis:
         kept = self.kinds != kind
         class_ids = np.r_[table.truth.class_ids[objects], self.class_ids[kept]]
         scores = np.r_[scores, self.scores[kept]]
-        hits = np.r_[np.ones(len(objects), bool), self.kinds[kept] == Kind.CORRECT]
+        is_tp = np.r_[np.ones(len(objects), bool), self.kinds[kept] == Kind.CORRECT]
         order = rank_order(class_ids, scores, np.zeros_like(class_ids))
         starts = np.searchsorted(class_ids[order], np.arange(len(table.objects) + 1))
         parts = {i: order[starts[i] : starts[i + 1]] for i in self.result.curves}
-        curves = [Curve(scores[rows], np.flatnonzero(hits[rows]), int(table.objects[i])) for i, rows in parts.items()]
+        curves = [Curve(scores[rows], np.flatnonzero(is_tp[rows]), int(table.objects[i])) for i, rows in parts.items()]
         return float(np.mean([curve.average_precision(table.protocol) for curve in curves]))
 
     def confusion(self) -> Indices:
@@ -101,13 +100,16 @@ class ErrorAnalysis:
         placed = pairs.iou >= table.class_ious[true_classes[pairs.first]]
         misnamed = true_classes[pairs.first] != self.class_ids[pairs.second]
         pairs = pairs.where(placed & misnamed & self.shown[pairs.second] & self.missed[pairs.first])
-        pairs = self._best_for_each_object(self._first_of_each(pairs.where(np.lexsort((-pairs.iou, pairs.second)))))
+        by_detection_then_iou = np.lexsort((-pairs.iou, pairs.second))
+        pairs = self._first_of_each(pairs.where(by_detection_then_iou))
+        pairs = self._best_for_each_object(pairs)
 
         matrix = np.zeros((count + 1, count + 1), np.int64)
         np.add.at(matrix, (place[true_classes[pairs.first]], place[self.class_ids[pairs.second]]), 1)
         counts = [result.counts for result in self.result.classes.values()]
-        matrix[:-1, -1] = [each.fn for each in counts] - matrix[:-1].sum(axis=1)
-        matrix[-1, :-1] = [each.fp for each in counts] - matrix[:, :-1].sum(axis=0)
+        classes, background = slice(count), count
+        matrix[classes, background] = [each.fn for each in counts] - matrix[classes].sum(axis=1)
+        matrix[background, classes] = [each.fp for each in counts] - matrix[:, classes].sum(axis=0)
         matrix[np.arange(count), np.arange(count)] = [each.tp for each in counts]
         return matrix
 
@@ -127,14 +129,15 @@ def analyse_errors(result: Evaluation, similar: Groups | None = None) -> ErrorAn
     rows, class_ids = table.order[ranks], table.class_ids[ranks]
     kinds = np.where(table.outcomes[ranks] == Outcome.TRUE_POSITIVE, Kind.CORRECT, Kind.BACKGROUND)
 
-    false = np.flatnonzero(kinds != Kind.CORRECT)
-    areas = None if found.box_areas is None else found.box_areas[rows[false]]
+    fps = np.flatnonzero(kinds != Kind.CORRECT)
+    fp_rows = rows[fps]
+    areas = None if found.box_areas is None else found.box_areas[fp_rows]
     pairs = overlapping_pairs(
         Grouped(truth.boxes, truth.image_ids, truth.box_areas),
-        Grouped(found.boxes[rows[false]], found.image_ids[rows[false]], areas),
+        Grouped(found.boxes[fp_rows], found.image_ids[fp_rows], areas),
         min(NEAR_IOU, table.class_ious.min()),
     )
-    pairs = Pairs(pairs.first, false[pairs.second], pairs.iou)
+    pairs = Pairs(pairs.first, fps[pairs.second], pairs.iou)
     true_class, own_class = truth.class_ids[pairs.first], class_ids[pairs.second]
     near, same = pairs.iou > NEAR_IOU, true_class == own_class
     alike = similarity(truth, similar)[true_class, own_class]

@@ -49,10 +49,9 @@ def explain(table: MatchTable) -> list[Verdict]:
         plain, narrow = _without_extra_pixel(plain), _without_extra_pixel(narrow)
     strict = matched(plain, narrow[found.scores > _DARKNET_MIN_SCORE], iou=np.nextafter(0.5, 1))
     share_with_objects = np.count_nonzero(strict.objects) / len(truth.class_names)
+    without_difficult = matched(truth[~truth.ignored], found)
     darknet = {
-        "difficult objects are deleted, so a hit on one is false": mean_average_precision(
-            matched(truth[~truth.ignored], found)
-        ),
+        "difficult objects are deleted, so a detection of one is an FP": mean_average_precision(without_difficult),
         "a box is one pixel narrower and shorter": mean_average_precision(matched(plain, narrow)),
         "IoU must be above 0.5, and the score above 0.005": mean_average_precision(strict),
         "a class without objects counts as 0": mean_average_precision(strict) * share_with_objects,

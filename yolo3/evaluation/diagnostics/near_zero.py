@@ -29,19 +29,18 @@ _SUSPICIOUS_MAP = 0.15  # with 80 against 91 ids the first eleven classes still 
 _MIN_GAIN = 0.05
 _TRIAL_DETECTIONS = 30_000
 
-_INDEX_OF_ID = {id_: index for index, id_ in enumerate(CATEGORY_IDS)}
+# Between COCO's 91 ids and its 80 classes, counted from 0 or from 1.
 _ID_OF_INDEX = dict(enumerate(CATEGORY_IDS))
+_ID_OF_NUMBER = dict(enumerate(CATEGORY_IDS, 1))
+_INDEX_OF_ID = {id_: index for index, id_ in _ID_OF_INDEX.items()}
+_NUMBER_OF_ID = {id_: number for number, id_ in _ID_OF_NUMBER.items()}
 _ID_MISTAKES: dict[str, Callable[[int], int | None]] = {
     "the class ids are off by one: too low": lambda id_: id_ + 1,
     "the class ids are off by one: too high": lambda id_: id_ - 1 if id_ else None,
     "the class ids count COCO's 80 classes from 0, but the labels use its 91 ids": _ID_OF_INDEX.get,
-    "the class ids count COCO's 80 classes from 1, but the labels use its 91 ids": lambda id_: _ID_OF_INDEX.get(
-        id_ - 1
-    ),
+    "the class ids count COCO's 80 classes from 1, but the labels use its 91 ids": _ID_OF_NUMBER.get,
     "the class ids are COCO's 91, but the labels count its 80 classes from 0": _INDEX_OF_ID.get,
-    "the class ids are COCO's 91, but the labels count its 80 classes from 1": lambda id_: (
-        _INDEX_OF_ID.get(id_, -1) + 1
-    ),
+    "the class ids are COCO's 91, but the labels count its 80 classes from 1": lambda id_: _NUMBER_OF_ID.get(id_, 0),
 }
 
 
@@ -58,13 +57,13 @@ def explain_near_zero(result: Evaluation, results: Results) -> list[str]:
     truth, found = table.truth, table.detections
     gains = {cause: trial(truth, replace(found, boxes=boxes, box_areas=None)) for cause, boxes in _box_mistakes(result)}
     if truth.format == "txt":
-        as_sizes = replace(truth, boxes=_as_xywh(truth.boxes))
-        gains["the labels' boxes are left, top, width, height (xywh)"] = trial(as_sizes, found)
-        gains["the boxes on both sides are xywh; give `box_format='xywh'`"] = trial(
-            as_sizes, replace(found, boxes=_as_xywh(found.boxes), box_areas=None)
-        )
-    if misplaced := _with_score_moved(result):
-        gains[misplaced[0]] = trial(truth, misplaced[1])
+        truth_as_xywh = replace(truth, boxes=_as_xywh(truth.boxes))
+        found_as_xywh = replace(found, boxes=_as_xywh(found.boxes), box_areas=None)
+        gains["the labels' boxes are left, top, width, height (xywh)"] = trial(truth_as_xywh, found)
+        gains["the boxes on both sides are xywh; give `box_format='xywh'`"] = trial(truth_as_xywh, found_as_xywh)
+    if mistake := _with_score_moved(result):
+        cause, fixed = mistake
+        gains[cause] = trial(truth, fixed)
     for cause, renumbered in _id_mistakes(results):
         with suppress(Yolo3Error):
             paired = pair(result.labels, renumbered)
@@ -86,15 +85,15 @@ def _with_score_moved(result: Evaluation) -> tuple[str, BoxTable] | None:
     truth, found = result.matches.truth, result.matches.detections
     assert found.scores is not None
     if found.format == "txt":
-        line = np.column_stack([found.scores, to_voc_pixels(found.boxes)])
+        corners, scores = np.hsplit(np.column_stack([found.scores, to_voc_pixels(found.boxes)]), [4])
         cause = "each line has its score last, but it belongs before the box"
-        return cause, replace(found, boxes=from_voc_pixels(line[:, :4]), scores=line[:, 4])
+        return cause, replace(found, boxes=from_voc_pixels(corners), scores=scores.ravel())
     if found.format != "yolo":
         return None
     scale = 1 if truth.normalised or truth.image_sizes is None else np.tile(truth.image_sizes[found.image_ids], 2)
-    line = np.column_stack([corners_to_centred(found.boxes / scale), found.scores])
+    scores, centred = np.hsplit(np.column_stack([corners_to_centred(found.boxes / scale), found.scores]), [1])
     cause = "each line has its score before the box, but in YOLO's format it comes last"
-    return cause, replace(found, boxes=centred_to_corners(line[:, 1:]) * scale, scores=line[:, 0])
+    return cause, replace(found, boxes=centred_to_corners(centred) * scale, scores=scores.ravel())
 
 
 def _as_xywh(boxes: Doubles) -> Doubles:
@@ -112,7 +111,7 @@ def _box_mistakes(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
         readings = {"corners (xyxy), not x, y, width, height": written}
     else:
         written = found.boxes if found.format == "table" else to_voc_pixels(found.boxes)
-        remedy = "; give `box_format='xywh'`" if found.format == "txt" != truth.format else ""
+        remedy = "; give `box_format='xywh'`" if found.format == "txt" and truth.format != "txt" else ""
         readings = {f"left, top, width, height (xywh){remedy}": xywh_to_corners(written)}
         if found.format == "txt":
             readings["corners (xyxy), but were read as xywh"] = corners_to_xywh(written)
@@ -124,9 +123,12 @@ def _box_mistakes(result: Evaluation) -> Iterator[tuple[str, Doubles]]:
         with suppress(Yolo3Error):  # without the sizes this cannot be tried
             sizes = result.dataset.image_sizes("", needed=np.empty(0, np.int64))
             as_given = xywh_to_corners(written) if found.format == "coco" else written
-            for layout, boxes in {"": as_given, **{f", and {key}": value for key, value in readings.items()}}.items():
-                cause = f"the detections' boxes are normalised to fractions of the image{layout.partition(';')[0]}"
-                yield cause, boxes * np.tile(sizes[found.image_ids], 2)
+            scale = np.tile(sizes[found.image_ids], 2)
+            cause = "the detections' boxes are normalised to fractions of the image"
+            yield cause, as_given * scale
+            for layout, boxes in readings.items():
+                without_remedy = layout.partition(";")[0]
+                yield f"{cause}, and {without_remedy}", boxes * scale
 
 
 def _id_mistakes(results: Results) -> Iterator[tuple[str, Results]]:

@@ -83,7 +83,7 @@ def _about_labels(result: Evaluation) -> Iterator[str]:
     truth, run = result.matches.truth, result.run
     boxes = truth.boxes
     if flat := int(((boxes[:, 2] <= boxes[:, 0]) | (boxes[:, 3] <= boxes[:, 1])).sum()):
-        yield f"{counted(flat, 'labelled box')} can never be found, being empty or inverted; see `yolo3 labels check`."
+        yield f"{counted(flat, 'labelled box')} can never be found (empty or inverted); see `yolo3 labels check`."
     if not run:
         return
     if run.failures:

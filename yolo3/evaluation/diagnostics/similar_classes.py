@@ -39,12 +39,10 @@ def similarity(truth: BoxTable, groups: Groups | None = None) -> Flags:
     if groups is None and any(supercategories := truth.supercategories or ()):
         kinds = set(supercategories) - {"", "none"}
         members = [[position for position, own in enumerate(supercategories) if own == kind] for kind in kinds]
-    if unknown := [
-        name
-        for group, at in zip(groups or (), members, strict=False)
-        for name, i in zip(group, at, strict=True)
-        if i < 0
-    ]:
+    unknown = []
+    for listed_names, positions in zip(groups or (), members, strict=False):
+        unknown += [name for name, position in zip(listed_names, positions, strict=True) if position < 0]
+    if unknown:
         log.warning("The groups of similar classes name %s, which neither side has.", listed(unknown))
     similar = np.zeros((len(names), len(names)), bool)
     for group in members:
