@@ -14,9 +14,9 @@ from yolo3.io.ledger import written_files
 from yolo3.io.listed_paths import locate_listed
 
 IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".webp", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".heic", ".heif"),
-)
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff",
+    ".webp", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".heic", ".heif",
+)  # fmt: skip
 _OUR_FOLDERS = re.compile(r"(?:^|(?<=/))(images|plots)/")
 _KERAS_BOXES = re.compile(r"(?<=\w)(\s+[-\d.]+(,[-\d.]+){4})+$")
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
@@ -73,7 +73,7 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     absent = sorted(path for path in paths.keys() - present if not paths[path].startswith("#"))
     if not present:  # as when labels were exported without their images
         return replace(below_common_folder(absent), listed_paths=absent)
-    # A missing file will be reported, but has no say in what the others' results are called.
+    # A missing file will be reported, but does not affect the names of the other files' results.
     images = below_common_folder(present)
     inside = f"{str(images.folder).rstrip(os.sep)}{os.sep}"
     missing = [
@@ -82,9 +82,8 @@ def _listed_images(source: Path, encoding: str) -> ImageSet:
     ]
     if clash := [name for name in missing if has_file(images.folder, name)]:
         raise Yolo3Error(f"{source}: lists a file called {clash[0]} that does not exist; fix or remove that line")
-    return ImageSet(
-        images.folder, sorted({*images.files, *missing}), listed_paths=[*present, *absent] if absent else ()
-    )
+    listed_paths = [*present, *absent] if absent else ()
+    return ImageSet(images.folder, sorted({*images.files, *missing}), listed_paths=listed_paths)
 
 
 def below_common_folder(paths: Sequence[str]) -> ImageSet:

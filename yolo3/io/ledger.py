@@ -16,7 +16,7 @@ class Entry(NamedTuple):
     size: int
     crc: int
     origin: str = ""  # what the file was made from, where another source could have the same names
-    images: dict[str, int] | None = None  # the sizes in bytes of its images, or of some, by which another batch shows
+    images: dict[str, int] | None = None  # the sizes in bytes of some of its images, to notice replaced images
 
 
 def ledger_path(folder: Path, job: str) -> Path:
@@ -27,7 +27,7 @@ def ledger_entries(folder: Path, job: str) -> Iterator[tuple[str, Entry]]:
     """Oldest first. A name may come twice, since a file is listed before it replaces the old one."""
     with suppress(FileNotFoundError, NotADirectoryError), ledger_path(folder, job).open("rb") as lines:
         for line in lines:
-            with suppress(ValueError, TypeError):  # the header, or a line cut by a kill
+            with suppress(ValueError, TypeError):  # the header, or a line that a killed run left unfinished
                 name, *fields = json.loads(line)
                 if not Path(name).is_absolute() and ".." not in Path(name).parts:
                     yield name, Entry(*fields)
@@ -42,7 +42,7 @@ def unchanged_files(folder: Path, job: str) -> dict[str, Entry]:
     files = {}
     for name, entry in ledger_entries(folder, job):
         with suppress(OSError, ValueError):  # it is gone
-            if checksum(f"{folder}/{name}") == entry[:2]:
+            if checksum(f"{folder}/{name}") == (entry.size, entry.crc):
                 files[name] = entry
     return files
 
@@ -66,4 +66,8 @@ def add_to_ledger(folder: Path, job: str, entries: Iterable[tuple[str, Entry]]) 
 
 
 def _lines(entries: Iterable[tuple[str, Entry]]) -> str:
-    return "".join(json.dumps([name, *entry] if entry.origin else [name, *entry[:2]]) + "\n" for name, entry in entries)
+    lines = []
+    for name, entry in entries:
+        fields = [name, *entry] if entry.origin else [name, entry.size, entry.crc]
+        lines.append(json.dumps(fields) + "\n")
+    return "".join(lines)

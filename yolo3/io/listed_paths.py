@@ -13,14 +13,15 @@ def locate_listed(entry: str, list_file: Path) -> str:
     name = entry.strip('"').replace("\\", "/")
     folder = os.path.dirname(os.path.abspath(list_file))
     if os.path.exists(nearest := os.path.join(folder, name)):
-        return (os.path.isabs(name) and in_this_copy(name, list_file)) or os.path.abspath(nearest)
+        copy = in_this_copy(name, list_file) if os.path.isabs(name) else None
+        return copy or os.path.abspath(nearest)
     places = [name, os.path.join(os.path.dirname(folder), name), *(os.path.join(folder, end) for end in endings(name))]
     with_folder = (place for place in (nearest, *places[1:]) if os.path.isdir(os.path.dirname(place)))
     return os.path.abspath(next(filter(os.path.exists, places), None) or next(with_folder, nearest))
 
 
 def in_this_copy(path: str, named_in: Path) -> str | None:
-    """Where a project was copied with a file that names `path` in the original: that place in the copy."""
+    """If `named_in` is in a copy of a project and `path` is in the original, the same path in the copy."""
     folder, name = os.path.split(os.path.abspath(named_in))
     original = os.path.dirname(path)
     while not path.startswith(folder + os.sep) and original != os.path.dirname(original):

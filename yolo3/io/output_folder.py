@@ -25,9 +25,8 @@ def exclusive(folder: Path) -> Iterator[None]:
         try:
             stack.enter_context(FileLock(folder / ".yolo3-lock", timeout=0))
         except Timeout as error:
-            raise Yolo3Error(
-                f"{folder}: another run is writing there; wait for it, or choose another `output`"
-            ) from error
+            message = f"{folder}: another run is writing there; wait for it, or choose another `output`"
+            raise Yolo3Error(message) from error
         yield
 
 
@@ -74,9 +73,11 @@ class OutputFolder:
         }
         # A folder of our own results is not the user's. Writing a file there fails, but only that file.
         taken = {path: name for path, name in taken.items() if not (path.is_dir() and self._has_files_in(name))}
-        require_replaceable(
-            taken, self._force, lambda path: bool(contents and holds_the_same(path, contents[taken[path]]))
-        )
+
+        def has_planned_contents(path: Path) -> bool:
+            return bool(contents and holds_the_same(path, contents[taken[path]]))
+
+        require_replaceable(taken, self._force, has_planned_contents)
 
     def _has_files_in(self, folder: str) -> bool:
         return any(name.startswith(f"{folder}/") for name in self.ours)
@@ -144,16 +145,15 @@ class OutputFolder:
         for name in stale:
             (self.path / name).unlink(missing_ok=True)
             del self.ours[name]
-        folders = {
-            parent for name in {name.rpartition("/")[0] for name in stale} for parent in Path(name, "_").parents[:-1]
-        }
-        for folder in sorted(folders, reverse=True):
+        folders = {name.rpartition("/")[0] for name in stale}
+        with_parents = {parent for folder in folders for parent in Path(folder, "_").parents[:-1]}
+        for folder in sorted(with_parents, reverse=True):
             with suppress(OSError):  # it holds something else
                 (self.path / folder).rmdir()
         write_ledger(self.path, self._job, self.ours)
 
     def _start(self) -> None:
-        """Clears away what a kill may have left: hidden parts, and a cut line in the ledger."""
+        """Removes what a killed run may have left: hidden partial files, and an unfinished line in the ledger."""
         if not self._has_ledger:
             for name in os.listdir(self.path):  # noqa: PTH208
                 if name.startswith(self._part_prefix):

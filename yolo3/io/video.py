@@ -24,18 +24,17 @@ _MAX_BAD_FRAMES = 100  # in a row, before a file counts as cut
 
 
 class VideoSource:
-    """A source that does not know its length is live: it drops the frames that nobody was ready for."""
+    """A source that does not know its length is live: it drops frames when the reader is too slow."""
 
     def __init__(self, source: PathLike | int) -> None:
         text = str(source)
         is_file = os.path.isfile(text)  # noqa: PTH113 (an address may be too long for a Path)
         if is_file:
-            self.name, self._capture = (
-                str(Path(text).absolute()),
-                cv2.VideoCapture(str(Path(text).absolute()), cv2.CAP_FFMPEG),
-            )
+            self.name = str(Path(text).absolute())
+            self._capture = cv2.VideoCapture(self.name, cv2.CAP_FFMPEG)
         elif text.isdecimal() and len(text) < 5:
-            self.name, self._capture = f"camera {text}", cv2.VideoCapture(int(text))
+            self.name = f"camera {text}"
+            self._capture = cv2.VideoCapture(int(text))
         elif "://" in text:
             self.name = public_address(text)
             self._capture = cv2.VideoCapture(text, cv2.CAP_FFMPEG, _TIMEOUTS)
@@ -57,13 +56,16 @@ class VideoSource:
     def _every_frame(self, stop: Event) -> Generator[tuple[int, Pixels], None, None]:
         number = failures = 0
         try:
-            while not stop.is_set() and failures <= (_MAX_BAD_FRAMES if number < (self.length or 0) else 0):
+            while not stop.is_set():
                 read, frame = self._capture.read()
                 if not read:
                     failures += 1
-                    continue
+                    expects_more = self.length is not None and number < self.length
+                    if expects_more and failures <= _MAX_BAD_FRAMES:
+                        continue
+                    break
                 if failures:
-                    log.warning("%s: frame %d is damaged, and is passed over.", self.name, number + 1)
+                    log.warning("%s: frame %d is damaged, and is skipped.", self.name, number + 1)
                 yield number + failures, np.asarray(frame)
                 number, failures = number + failures + 1, 0
         finally:

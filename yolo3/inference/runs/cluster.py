@@ -97,9 +97,8 @@ class Cluster:
         return deepcopy(self._run)
 
     def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
-        """A worker gets tasks only once it has started, so one that the cluster has no room for holds nothing up."""
-        remaining = iter(paths)
-        jobs = map(_Job, count(), iter(lambda: list(islice(remaining, self._chunk)), []))
+        """A worker gets tasks only once it has started, so one that cannot start does not delay the run."""
+        jobs = self._jobs(iter(paths))
         ahead = deque[int]()
         while True:
             for job in islice(jobs, _TASKS_AHEAD * self._count - len(ahead)):
@@ -115,16 +114,22 @@ class Cluster:
             else:
                 self._collect()
 
+    def _jobs(self, paths: Iterator[Path]) -> Iterator[_Job]:
+        numbers = count()
+        while chunk := list(islice(paths, self._chunk)):
+            yield _Job(next(numbers), chunk)
+
     def _start_worker(self) -> None:
         worker = self._new_worker()
         self._running[worker.start.remote()] = worker, None
 
     def _collect(self) -> None:
-        for task in self._ray.wait(list(self._running), timeout=0.5)[0]:
+        finished, _ = self._ray.wait(list(self._running), timeout=0.5)
+        for task in finished:
             worker, job = self._running.pop(task)
             try:
                 result = self._ray.get(task)
-            except self._ray.exceptions.RayTaskError as error:  # our code raised it, and would anywhere
+            except self._ray.exceptions.RayTaskError as error:  # our own error, which any other worker would raise too
                 raise error.cause from None
             except self._ray.exceptions.RayError:
                 self._replace(worker, job)
@@ -133,7 +138,9 @@ class Cluster:
                 self._done[job.number] = result
             else:
                 self._greet(result)
-            self._slots += [worker] * (0 if worker in self._dead else 1 if job else _TASKS_FOR_A_WORKER)
+            if worker not in self._dead:
+                free_slots = 1 if job else _TASKS_FOR_A_WORKER
+                self._slots += [worker] * free_slots
 
     def _greet(self, greeting: _Greeting) -> None:
         if not self._greeting:
@@ -147,8 +154,12 @@ class Cluster:
             )
 
     def _replace(self, worker: Any, job: _Job | None) -> None:
-        self._failed_starts += job is None
-        if (job.attempt if job else self._failed_starts // self._count) >= _MAX_ATTEMPTS:
+        if job:
+            attempts = job.attempt
+        else:
+            self._failed_starts += 1
+            attempts = self._failed_starts // self._count
+        if attempts >= _MAX_ATTEMPTS:
             raise Yolo3Error("the Ray workers keep dying; fix the cluster, then give `resume=True`")
         if job:
             self._waiting.appendleft(job._replace(attempt=job.attempt + 1))

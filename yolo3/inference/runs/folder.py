@@ -39,7 +39,7 @@ def detect_images(
     coco_labels: Path | None = None,
     force: bool = False,
 ) -> Run:
-    """Write the detections, the drawn images and `run.json` into `output`. An image that fails is passed over."""
+    """Write the detections, the drawn images and `run.json` into `output`. An image that fails is skipped."""
     if resume and chosen.images.listed_paths:
         chosen = chosen._replace(images=chosen.images.below(next(earlier_sources(output), chosen.images.folder)))
     run = _new_run(workers, chosen, output)
@@ -48,7 +48,7 @@ def detect_images(
     source = Path(run.source)
     with run_folder(output, run, resume, force) as place:
         journal = Journal(place.path) if place.earlier else None
-        unseen = _out_of_sight(place.earlier, journal, source) if place.earlier and journal else {}
+        unseen = _unseen_images(place.earlier, journal, source) if place.earlier and journal else {}
         run.images = sorted({*run.images, *unseen})
         names = result_names(run.images)
         if run.settings.format == "coco":
@@ -71,13 +71,11 @@ def detect_images(
             del journal
             left = [position for position in range(len(targets)) if not recorder.is_done(position)]
             if len(left) < len(targets):
-                log.info(
-                    "Resuming: %s of %s are done.", f"{len(targets) - len(left):,}", counted(len(targets), "image")
-                )
+                done = len(targets) - len(left)
+                log.info("Resuming: %s of %s are done.", f"{done:,}", counted(len(targets), "image"))
             if kept := [each.file for at, each in enumerate(targets) if each.file in unseen and recorder.is_done(at)]:
-                log.warning(
-                    "Kept the results of %s that cannot be seen now (%s).", counted(len(kept), "image"), listed(kept, 3)
-                )
+                images = counted(len(kept), "image")
+                log.warning("Kept the results of %s that cannot be seen now (%s).", images, listed(kept, 3))
             with closing(workers.files(source / targets[position].file for position in left)) as results:
                 for result, position in zip(with_progress(results, len(left)), left, strict=True):
                     recorder.add(position, targets[position], stamp(targets[position]), result)
@@ -98,10 +96,10 @@ def _new_run(workers: Workers, chosen: ChosenImages, output: Path) -> Run:
     return run
 
 
-def _out_of_sight(earlier: Run, journal: Journal, source: Path) -> dict[str, str]:
+def _unseen_images(earlier: Run, journal: Journal, source: Path) -> dict[str, str]:
     """The earlier run's images that are not there now, as on a disk that is not mounted, with their last stamps.
 
-    One that had failed is let go, because deleting a damaged image is how people fix that.
+    One that had failed is left out, because deleting a damaged image is how people fix that.
     """
     stamps = {file: journal.last_stamps.get(file, "") for file in earlier.images if not has_file(source, file)}
     return {file: stamp for file, stamp in stamps.items() if stamp is not None}

@@ -20,8 +20,8 @@ from yolo3.io.runs import RUN_FILE, Failure, Run, encode_record
 
 log = logging.getLogger(__name__)
 
-# One image's name can cause these. Any other fault, such as a full disk, would hit every image.
-_FAULTS_OF_A_NAME = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)
+# One image's name can cause these. Any other error, such as a full disk, would affect every image.
+_FILE_NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)
 
 
 class Recorder:
@@ -42,7 +42,8 @@ class Recorder:
             files = files_of(target, self.run, self._writer)
             is_done = offset >= 0 and (target.file in unseen or all(name in self.folder.ours for name in files))
             self._offsets.append(offset if is_done else -1)
-            self._stale.difference_update(files if is_done else ())
+            if is_done:
+                self._stale.difference_update(files)
 
     def is_done(self, position: int) -> bool:
         return position < len(self._offsets) and self._offsets[position] >= 0
@@ -67,13 +68,14 @@ class Recorder:
 
     def _write(self, target: Target, result: Processed) -> dict[str, Any]:
         found = result.found if self._writer.keeps_scores else result.shown
-        own, pieces = self._writer.encode(target, found, result.size)
-        files = own | ({drawn_name(target): result.drawn} if result.drawn else {})
+        files, pieces = self._writer.encode(target, found, result.size)
+        if result.drawn:
+            files[drawn_name(target)] = result.drawn
         try:
             for name, data in files.items():
                 self.folder.write(name, data)
         except OSError as error:
-            if error.errno not in _FAULTS_OF_A_NAME:
+            if error.errno not in _FILE_NAME_ERRORS:
                 raise
             self._stale.update(files)
             return {"failure": f"{target.file}: its results cannot be written: {error.strerror}; rename it"}
@@ -88,9 +90,10 @@ class Recorder:
         return {"best": result.best_score} | {key: value for key, value in notes.items() if value}
 
     def _entries(self) -> Iterator[dict[str, Any]]:
-        for offset in (offset for offset in self._offsets if offset >= 0):
-            self._journal.seek(offset)
-            yield json.loads(self._journal.readline())
+        for offset in self._offsets:
+            if offset >= 0:
+                self._journal.seek(offset)
+                yield json.loads(self._journal.readline())
 
     def give_up(self, why: str) -> NoReturn:
         """For a run that was written aside."""
@@ -113,8 +116,10 @@ class Recorder:
                 append(entry.get("pieces", {}))
                 counts.update(entry.get("counts", {}))
                 run.best_score = max(run.best_score or 0, entry["best"])
-                run.sideways += [entry["file"]] * entry.get("sideways", 0)
-                run.capped += [entry["file"]] * entry.get("capped", 0)
+                if entry.get("sideways"):
+                    run.sideways.append(entry["file"])
+                if entry.get("capped"):
+                    run.capped.append(entry["file"])
                 if entry.get("trained_on") and run.trained_on is not None:
                     run.trained_on.append(entry["file"])
         self._journal.close()  # Windows cannot move an open file
@@ -133,7 +138,8 @@ def drawn_name(target: Target) -> str:
 
 
 def files_of(target: Target, run: Run, writer: DetectionWriter) -> list[str]:
-    return [*writer.own_files(target), *[drawn_name(target)] * run.settings.draw]
+    files = writer.own_files(target)
+    return [*files, drawn_name(target)] if run.settings.draw else files
 
 
 @contextmanager
@@ -147,7 +153,7 @@ def recording(
     own_files = (name for target in targets for name in files_of(target, run, writer))
     folder = place.open([RUN_FILE, *writer.shared_files(), *more_files, *own_files])
     with (place.path / JOURNAL).open("a+b" if place.earlier else "w+b") as journal:
-        journal.write(b"\n")  # ends a line that a kill has cut
+        journal.write(b"\n")  # a killed run may have left its last line unfinished
         if not place.earlier:
             folder.write(RUN_FILE, encode_record(run))
         recorder = Recorder(place, folder, journal, run, writer)

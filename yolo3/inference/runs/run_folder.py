@@ -28,7 +28,7 @@ class RunFolder:
         self.earlier: Run | None = None  # the run that is resumed
         self.path = output
         if (self._aside / RUN_FILE).is_file() and read_run(self._aside / RUN_FILE).finished:
-            self._move_in()  # a kill came while it was moved
+            self._move_in()  # the last run was killed while it moved its files
         if resume:
             self._find_earlier(run)
         if not self.earlier and ((output / RUN_FILE).exists() or next(ledger_entries(output, _JOB), None)):
@@ -48,9 +48,8 @@ class RunFolder:
             require_replaceable([self.output / VIDEO_FILE], self._force, lambda _: False, why)
 
     def _find_earlier(self, run: Run) -> None:
-        runs = {
-            place: read_run(place / RUN_FILE) for place in (self._aside, self.output) if (place / RUN_FILE).is_file()
-        }
+        places = [place for place in (self._aside, self.output) if (place / RUN_FILE).is_file()]
+        runs = {place: read_run(place / RUN_FILE) for place in places}
         changes = {place: _change(earlier, run) for place, earlier in runs.items()}
         if changes and all(changes.values()):
             change = next(iter(changes.values()))
@@ -71,7 +70,8 @@ class RunFolder:
         folder.require_room(planned)
         if not self.earlier:
             shutil.rmtree(self._aside, ignore_errors=True)  # an unfinished run, which this one supersedes
-        folder = OutputFolder(self.path, _JOB) if self.is_aside else folder
+        if self.is_aside:
+            folder = OutputFolder(self.path, _JOB)
         (self.path / DETECTIONS_FOLDER).mkdir(exist_ok=True)
         return folder
 
@@ -103,7 +103,7 @@ class RunFolder:
         self.remove_report()
         run = read_run(self._aside / RUN_FILE)
         folder.write(RUN_FILE, encode_record(msgspec.structs.replace(run, finished=False)))
-        if (self._aside / JOURNAL).exists():  # the old one must not vouch for the files that are about to change
+        if (self._aside / JOURNAL).exists():  # the old journal describes files that are about to change
             (self.output / JOURNAL).unlink(missing_ok=True)
         folder.prune(keep=entries)
         record = {RUN_FILE: files.pop(RUN_FILE)}

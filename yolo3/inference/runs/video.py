@@ -43,13 +43,15 @@ def detect_video(
         run.coco_category_ids = default_category_ids(run.classes)
 
     def process(frame: tuple[int, Pixels]) -> tuple[int, Processed, Image.Image | None]:
-        result = processor.image(LoadedImage.of(frame[1]))
-        return frame[0], result, draw_detections(frame[1], result.shown) if draw or show else None
+        number, pixels = frame
+        result = processor.image(LoadedImage.of(pixels))
+        drawn = draw_detections(pixels, result.shown) if draw or show else None
+        return number, result, drawn
 
     writer = DetectionWriter(run.settings.format, run.classes, run.coco_category_ids)
     with (
         run_folder(output, run, force=force) as place,
-        recording(place, run, writer, more_files=[VIDEO_FILE] * draw) as recorder,
+        recording(place, run, writer, more_files=[VIDEO_FILE] if draw else []) as recorder,
         _stop_on_interrupt() as stop,
     ):
         with ExitStack() as stack:
@@ -62,7 +64,7 @@ def detect_video(
                     if encode is None:
                         path = stack.enter_context(recorder.folder.writing(VIDEO_FILE))
                         encode = stack.enter_context(_encoder(path, source.rate, drawn.size))
-                    encode(drawn, number + 1 - run.frames)  # a dropped frame is filled in, so that time stays true
+                    encode(drawn, number + 1 - run.frames)  # repeated for dropped frames, to keep the timing
                 run.dropped_frames += number - run.frames
                 run.frames = number + 1
                 if drawn and show and not show(drawn):
@@ -98,9 +100,8 @@ def _encoder(path: Path, rate: float, size: tuple[int, int]) -> Iterator[Callabl
         yield encode
     finally:
         writer.release()
-    if (
-        cv2.VideoCapture(str(path), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT) != written
-    ):  # OpenCV hides write errors
+    frames_in_file = cv2.VideoCapture(str(path), cv2.CAP_FFMPEG).get(cv2.CAP_PROP_FRAME_COUNT)
+    if frames_in_file != written:  # OpenCV hides write errors
         raise Yolo3Error(f"{path.parent}: the video could not be written whole; is the disk full?")
 
 
