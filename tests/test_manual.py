@@ -13,6 +13,8 @@ from support import ROOT, SAMPLES, SCRIPTS, without_network
 from yolo3.cli import COMMANDS, build_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+TOUR, RELEASED_TOUR = ROOT / "docs/tour.md", ROOT / "tests/released/0.1.0/tour.md"
+BROKEN = pytest.mark.xfail(strict=True, reason="compare and thresholds fail once the training images are left out")
 
 
 def blocks(page, language):
@@ -20,12 +22,12 @@ def blocks(page, language):
 
 
 @pytest.mark.slow
-def test_the_tour_runs_and_nothing_phones_home():
+@pytest.mark.parametrize("tour", [TOUR, pytest.param(RELEASED_TOUR, marks=BROKEN)], ids=["current", "0.1.0"])
+def test_the_tour_runs_and_nothing_phones_home(tour):
     """Python's own calls are caught by name. Native code shows in the kernel's count of packets that had no route."""
     shutil.copytree(SAMPLES, "test")
     Path("watcher").mkdir()
     shutil.copy(SCRIPTS / "watch_network.py", "watcher/sitecustomize.py")
-    tour = ROOT / "docs/tour.md"
     Path("example.py").write_text("\n".join(blocks(tour, "python")))
     script = "\n".join(["set -e", f'yolo3() {{ "{sys.executable}" -m yolo3 "$@"; }}', *blocks(tour, "sh")])
     for path in ("example.py", SCRIPTS / "serve_app.py"):
@@ -40,12 +42,17 @@ def test_the_tour_runs_and_nothing_phones_home():
         "HF_HUB_DISABLE_TELEMETRY",
     )
     settings = {name: value for name, value in os.environ.items() if name not in quiet}
-    settings |= {"PYTHONPATH": str(Path("watcher").absolute()), "HOME": str(Path("home").absolute())}
+    paths = os.pathsep.join(map(str, [Path("watcher").absolute(), ROOT]))
+    settings |= {"PYTHONPATH": paths, "HOME": str(Path("home").absolute())}
     done = subprocess.run(without_network("sh", "-c", script), env=settings, capture_output=True, text=True)
     assert done.returncode == 0 and "Traceback" not in done.stderr, done.stdout + done.stderr
     assert not Path("outside.log").exists(), Path("outside.log").read_text()
     names, values, *_ = Path("network.log").read_text().splitlines()
     assert dict(zip(names.split(), values.split(), strict=True))["OutNoRoutes"] == "0"
+
+
+def test_the_tour_shows_every_command():
+    script = "\n".join(blocks(TOUR, "sh"))
     assert set(re.findall(r"^yolo3 (\w+)", script, re.MULTILINE)) == set(COMMANDS) - {"app"}
 
 
