@@ -77,6 +77,5 @@ def short(name: str) -> str:
 
 def label_inches(names: list[str], size: float = 10) -> float:
     """Roughly the room that the longest name needs."""
-    return 0.25 + size / 72 * max(
-        sum(0.62 if character.isascii() else 1 for character in short(name)) for name in names
-    )
+    widths = [sum(0.62 if character.isascii() else 1 for character in short(name)) for name in names]  # in em
+    return 0.25 + size / 72 * max(widths)

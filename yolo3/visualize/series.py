@@ -9,7 +9,7 @@ from yolo3.evaluation.curves import NO_COUNTS, Counts
 from yolo3.evaluation.result import Evaluation
 from yolo3.structures.boxes import Doubles
 
-FALSE_ALARMS = np.logspace(-3, 1, 61)  # for each image
+FP_PER_IMAGE = np.logspace(-3, 1, 61)
 _MANY_CLASSES = 200
 
 
@@ -20,7 +20,7 @@ class Series:
     thresholds: Doubles
     counts: list[Counts]  # at `thresholds`
     precisions: list[Doubles]  # at `RECALL_LEVELS`
-    miss_rates: list[Doubles]  # at `FALSE_ALARMS`
+    miss_rates: list[Doubles]  # at `FP_PER_IMAGE`
 
     @property
     def total(self) -> Counts:
@@ -36,5 +36,5 @@ def sample_curves(result: Evaluation) -> Series:
         thresholds,
         [curve.counts_at(thresholds) for curve in curves],
         [curve.precision_at(RECALL_LEVELS) for curve in curves],
-        [curve.miss_rate_at(FALSE_ALARMS, result.image_count) for curve in curves],
+        [curve.miss_rate_at(FP_PER_IMAGE, result.image_count) for curve in curves],
     )

@@ -27,21 +27,22 @@ def gallery(errors: ErrorAnalysis) -> list[dict[str, Any]]:
     rows, missed = errors.rows[errors.shown], errors.missed
     image_ids = np.r_[found.image_ids[rows], truth.image_ids[missed]]
     kinds = np.r_[errors.kinds[errors.shown], np.full(np.count_nonzero(missed), Kind.MISSED)]
-    class_ids = (np.cumsum(result.matches.objects > 0) - 1)[np.r_[found.class_ids[rows], truth.class_ids[missed]]]
+    class_positions = np.cumsum(result.matches.objects > 0) - 1  # in `result.classes`
+    class_ids = class_positions[np.r_[found.class_ids[rows], truth.class_ids[missed]]]
     scores = np.r_[errors.scores[errors.shown], np.zeros(np.count_nonzero(missed))]
     boxes = np.r_[found.boxes[rows], truth.boxes[missed]]
     wrong = (kinds != Kind.CORRECT) & np.array([path is not None for path in paths])[image_ids]
 
     def worst(images: Indices, count: int) -> list[int]:
-        distinct, faults = np.unique(images, return_counts=True)
-        return distinct[np.argsort(-faults, kind="stable")[:count]].tolist()
+        distinct, error_counts = np.unique(images, return_counts=True)
+        return distinct[np.argsort(-error_counts, kind="stable")[:count]].tolist()
 
     by_class = [worst(image_ids[wrong & (class_ids == i)], _WORST_OF_CLASS) for i in range(len(result.curves))]
-    chosen = [
-        *worst(image_ids[wrong], _WORST_OVERALL),
-        *(image for kind in Kind for image in worst(image_ids[wrong & (kinds == kind)], _WORST_OF_KIND)),
-        *(image for place in range(_WORST_OF_CLASS) for images in by_class for image in images[place : place + 1]),
-    ]
+    chosen = worst(image_ids[wrong], _WORST_OVERALL)
+    for kind in Kind:
+        chosen += worst(image_ids[wrong & (kinds == kind)], _WORST_OF_KIND)
+    for place in range(_WORST_OF_CLASS):  # every class's worst image, then every class's second worst
+        chosen += [images[place] for images in by_class if place < len(images)]
 
     def card(image: int) -> dict[str, Any] | None:
         try:
@@ -55,14 +56,14 @@ def gallery(errors: ErrorAnalysis) -> list[dict[str, Any]]:
         return {
             "name": truth.images[image],
             "thumbnail": thumbnail,
-            "hits": int(tally[Kind.CORRECT]),
-            "false": int(tally[Kind.DUPLICATE : Kind.MISSED].sum()),
-            "missed": int(tally[Kind.MISSED]),
+            "tp": int(tally[Kind.CORRECT]),
+            "fp": int(tally[Kind.DUPLICATE : Kind.MISSED].sum()),
+            "fn": int(tally[Kind.MISSED]),
             "boxes": np.column_stack([kinds[own], class_ids[own], scores[own].round(2), fractions]).tolist(),
         }
 
     cards = [each for each in ordered_map(card, list(dict.fromkeys(chosen))[:_MAX_IMAGES], threads=2) if each]
-    return sorted(cards, key=lambda each: -each["false"] - each["missed"])
+    return sorted(cards, key=lambda each: -(each["fp"] + each["fn"]))
 
 
 def _thumbnail(path: Path | None, ignore_exif: bool) -> tuple[str, tuple[int, int]]:

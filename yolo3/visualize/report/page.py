@@ -10,7 +10,7 @@ from yolo3.evaluation.coco_summary import FIGURE_NAMES
 from yolo3.evaluation.diagnostics.error_kinds import Kind
 from yolo3.version import __version__
 from yolo3.visualize.report.findings import Findings
-from yolo3.visualize.series import FALSE_ALARMS
+from yolo3.visualize.series import FP_PER_IMAGE
 
 _MEANINGS = {
     Kind.CORRECT: "The right class in the right place",
@@ -38,7 +38,7 @@ def render_page(findings: Findings, cards: list[dict[str, Any]] | None) -> bytes
     page = environment.get_template("report.html").render(
         result=result,
         version=__version__,
-        # Names only: the page is made to be sent on, and a path says who and where its author is.
+        # Names only: the page is made to be shared, and a full path may reveal private details.
         model=Path(result.run.detector.model).name if result.run else None,
         sources=[
             "/".join(path.absolute().parts[-2:]) if path else "in memory"
@@ -55,14 +55,14 @@ def render_page(findings: Findings, cards: list[dict[str, Any]] | None) -> bytes
 def _chart_data(findings: Findings) -> dict[str, Any]:
     result, series = findings.result, findings.series
     columns = zip(result.classes.items(), series.counts, series.precisions, series.miss_rates, strict=True)
-    cells = np.argwhere(findings.confusion)
+    labelled, detected = np.nonzero(findings.confusion)
     return {
         "threshold": result.threshold,
         "thresholds": series.thresholds.tolist(),
-        "falseAlarms": FALSE_ALARMS.round(6).tolist(),
+        "fpPerImage": FP_PER_IMAGE.round(6).tolist(),
         "images": result.image_count,
         "kinds": [kind.label for kind in Kind],
-        "confusion": np.column_stack([cells, findings.confusion[tuple(cells.T)]]).tolist(),
+        "confusion": np.column_stack([labelled, detected, findings.confusion[labelled, detected]]).tolist(),
         "classes": [
             {
                 "name": name,

@@ -26,7 +26,7 @@ from yolo3.visualize.canvas import (
     unit_square,
 )
 from yolo3.visualize.report.findings import Findings
-from yolo3.visualize.series import FALSE_ALARMS
+from yolo3.visualize.series import FP_PER_IMAGE
 
 _MAX_ROWS = 100  # with more classes, a plot shows those with the most objects
 
@@ -48,9 +48,8 @@ def precision_recall(findings: Findings) -> Figure:
     result = findings.result
     figure, axes = framed(7, 5)
     _class_lines(axes, list(result.classes), RECALL_LEVELS, findings.series.precisions, "lower left")
-    unit_square(
-        axes, f"Precision and recall at {result.iou_in_words}: mAP {result.map_at_iou:.1%}", "Recall", "Precision"
-    )
+    title = f"Precision and recall at {result.iou_in_words}: mAP {result.map_at_iou:.1%}"
+    unit_square(axes, title, "Recall", "Precision")
     return figure
 
 
@@ -66,9 +65,8 @@ def against_threshold(findings: Findings) -> Figure:
     ):
         axes.plot(thresholds, values, style, color=colour, label=label, lw=2)
     best = np.argmax(total.f1)
-    unit_square(
-        axes, f"All classes: the best F1 is {total.f1[best]:.1%}, at {thresholds[best]:g}", "Score threshold", ""
-    )
+    title = f"All classes: the best F1 is {total.f1[best]:.1%}, at {thresholds[best]:g}"
+    unit_square(axes, title, "Score threshold", "")
     axes.set_xlim(thresholds[0], thresholds[-1])
     axes.legend(loc="lower left")
     return figure
@@ -77,9 +75,9 @@ def against_threshold(findings: Findings) -> Figure:
 @png
 def miss_rate(findings: Findings) -> Figure:
     figure, axes = framed(7, 5)
-    _class_lines(axes, list(findings.result.classes), FALSE_ALARMS, findings.series.miss_rates, "upper right")
+    _class_lines(axes, list(findings.result.classes), FP_PER_IMAGE, findings.series.miss_rates, "upper right")
     unit_square(axes, "Miss rate against false positives", "False positives per image", "Miss rate")
-    axes.set_xlim(FALSE_ALARMS[0], FALSE_ALARMS[-1])
+    axes.set_xlim(FP_PER_IMAGE[0], FP_PER_IMAGE[-1])
     axes.set_xscale("log")
     axes.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
     return figure
@@ -105,18 +103,20 @@ def _bars(axes: Any, values: Any, colour: str, left: Any = 0, label: str | None 
 def classes(findings: Findings) -> Figure:
     result = findings.result
     named = list(result.classes.items())
-    names, rows = zip(*sorted((named[i] for i in _largest_classes(result)), key=lambda item: -item[1].ap), strict=True)
-    margin = label_inches(list(names), 9)
+    shown = dict(named[i] for i in _largest_classes(result))
+    names = sorted(shown, key=lambda name: -shown[name].ap)
+    rows = [shown[name] for name in names]
+    margin = label_inches(names, 9)
     figure, (ap, objects, found) = framed(10 + margin, 1.6 + 0.19 * len(rows), margin, 0.9, columns=3)
     tp, fp, fn = np.array([(row.counts.tp, row.counts.fp, row.counts.fn) for row in rows]).T
     _bars(ap, [100 * row.ap for row in rows], INK)
-    _label_rows(ap, list(names))
+    _label_rows(ap, names)
     ap.set(title=f"AP (mean {result.map:.1%})", xlim=(0, 100))
     for axes, title, wrong, colour, label in (
-        (objects, "Objects", fn, ORANGE, "missed"),
-        (found, f"Detections at {result.threshold_in_words}", fp, VERMILION, "false alarms"),
+        (objects, "Objects", fn, ORANGE, "FN"),
+        (found, f"Detections at {result.threshold_in_words}", fp, VERMILION, "FP"),
     ):
-        _bars(axes, tp, BLUE, label="hits")
+        _bars(axes, tp, BLUE, label="TP")
         _bars(axes, wrong, colour, tp, label)
         axes.set(title=title, xlim=(0, 1.03 * max((tp + wrong).max(), 1)))
         axes.locator_params(axis="x", nbins=5, integer=True)
@@ -135,13 +135,14 @@ def confusion(findings: Findings) -> Figure:
     names = np.array([*findings.result.classes, "background"], object)[shown].tolist()
     matrix = findings.confusion[np.ix_(shown, shown)]
     shares = matrix / np.maximum(findings.confusion[shown].sum(axis=1, keepdims=True), 1)
-    size = 9 if len(names) <= 25 else 7
-    margin, side = label_inches(names, size) + 0.3, max(4.5, len(names) * (0.33 if len(names) <= 25 else 0.13))
+    has_room = len(names) <= 25  # for larger text, and a count in each cell
+    size, cell_inches = (9, 0.33) if has_room else (7, 0.13)
+    margin = label_inches(names, size) + 0.3
+    side = max(4.5, len(names) * cell_inches)
     figure, axes = framed(side + margin + 0.35, side + margin + 0.5, margin, margin)
     axes.pcolormesh(np.arange(len(names)), np.arange(len(names)), np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
-    axes.set(
-        title=f"Confusion at {findings.result.threshold_in_words}", xticks=[], yticks=[], ylim=(len(names) - 0.5, -0.5)
-    )
+    axes.set(title=f"Confusion at {findings.result.threshold_in_words}")
+    axes.set(xticks=[], yticks=[], ylim=(len(names) - 0.5, -0.5))
     figure.supxlabel("Detected as", size=10)
     figure.supylabel("Labelled as", size=10, x=0.005)
     _label_rows(axes, names, size)
@@ -156,7 +157,7 @@ def confusion(findings: Findings) -> Figure:
             va="top",
             size=size,
         )
-    if len(names) <= 25:
+    if has_room:
         for row, column in np.argwhere(matrix):
             colour = "white" if shares[row, column] > 0.35 else INK
             axes.text(column, row, matrix[row, column], ha="center", va="center", size=8, color=colour)

@@ -25,7 +25,7 @@ function drawCurves() {
   const mean = (name) => classes[0][name].map((_, i) => sum(inView().map((each) => each[name][i])) / inView().length);
   const several = inView().length > 1;
   const name = several ? "mean" : inView()[0].name;
-  for (const [chart, xs, key] of [[charts.pr, recalls, "precisions"], [charts.miss, data.falseAlarms, "missRates"]]) {
+  for (const [chart, xs, key] of [[charts.pr, recalls, "precisions"], [charts.miss, data.fpPerImage, "missRates"]]) {
     const lines = [...classes.map((each) => ["faint", xs, each[key], each.name]), ["main", xs, mean(key), name]];
     const legend = [["main", name], ...(several ? [["faint", "each class"]] : [])];
     if (several && chart === charts.pr) {
@@ -56,7 +56,7 @@ const columns = {
   LAMR: [(each) => each.evaluated.log_average_miss_rate, percent],
   Objects: [(each) => each.evaluated.objects, whole],
   Detections: [(each) => each.now.tp + each.now.fp, whole, true],
-  "Hits, misses, false alarms": [(each) => each.now.fp + each.now.fn, (_, each) => countBar(each.now), true],
+  "TP, FN, FP": [(each) => each.now.fp + each.now.fn, (_, each) => countBar(each.now), true],
   ...Object.fromEntries(["TP", "FP", "FN"].map((name) => [name, [(each) => each.now[name.toLowerCase()], whole, true]])),
   ...Object.fromEntries(["Precision", "Recall", "F1"].map((name) => [name, [(each) => each.now[name.toLowerCase()], percent, true]])),
 };
@@ -131,7 +131,7 @@ function showGallery() {
     });
     const look = card.boxes.filter(wanted).length > 8 ? "thumbnail crowded" : "thumbnail";
     const thumbnail = html("div", { class: look }, html("img", { src: card.thumbnail, alt: card.name }), ...boxes);
-    const tally = html("span", {}, `${card.hits} hit, ${card.false} false, ${card.missed} missed`);
+    const tally = html("span", {}, `${card.tp} TP, ${card.fp} FP, ${card.fn} FN`);
     const figure = html("figure", { class: "card" }, thumbnail, html("figcaption", {}, card.name, tally));
     figure.onclick = () => figure.classList.toggle("large");
     return figure;
