@@ -65,26 +65,25 @@ def coco_in_memory(folder: str) -> dict[str, float]:
 
 
 def training_step(model: str, data: str) -> dict[str, float]:
-    from yolo3.datasets.discovery import find_layout
-    from yolo3.datasets.formats.record import ReadOptions
-    from yolo3.training.batches import Batches
+    """One step of `train`'s last stage, and the making of one batch."""
+    from yolo3 import Batches, YoloLoss, load_dataset, load_model
+    from yolo3.models.start import load_source, starting_point
     from yolo3.training.devices import tune_for_the_cpu
-    from yolo3.training.loss import yolo_loss
-    from yolo3.training.splits import load_examples
-    from yolo3.training.start import load_source, starting_point
-    from yolo3.training.trainable import Trainable
+    from yolo3.training.finetuning import make_optimiser, set_trainable
+    from yolo3.training.plan import Plan
 
     tune_for_the_cpu()
-    examples, _ = load_examples(find_layout(Path(data), ReadOptions()))
-    start = starting_point(load_source(model, None), examples.table.class_names)
-    batches = Batches(examples, start.network, 8, 0, True)
-    stream = batches.stream(0, 1)
-    batch = next(stream)
-    making = seconds(lambda: [next(stream) for _ in range(20)]) / 20
-    trainable = Trainable(start.network, start.loaded, batches.canvas)
-    trainable.model.compile(trainable.optimiser(1e-4), yolo_loss(batches.slots))
-    trainable.model.train_on_batch(*batch)
-    return {"step": seconds(lambda: trainable.model.train_on_batch(*batch), 5), "batch": making}
+    labels = load_dataset(data)
+    start = starting_point(load_source(model), labels.class_names)
+    trained = load_model(start.network)
+    batches = Batches(labels, trained)
+    making = seconds(lambda: [batches[index % len(batches)] for index in range(20)]) / 20
+    stage = Plan().stages(len(labels), loaded=True)[-1]
+    set_trainable(trained, start, stage, freeze=0)
+    trained.compile(make_optimiser(trained, start, stage, len(batches), 1e-4), YoloLoss(trained))
+    batch = batches[0]
+    trained.train_on_batch(*batch)
+    return {"step": seconds(lambda: trained.train_on_batch(*batch), 5), "batch": making}
 
 
 def engine_parity(model: str, images: str) -> dict[str, float]:

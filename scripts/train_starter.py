@@ -21,11 +21,11 @@ from yolo3.io.files import MODEL_DATA, atomic_path
 from yolo3.models.architectures import starter
 from yolo3.models.keras.keras_file import read_keras, save_keras
 from yolo3.models.network import BatchNorm, ConvWeights
+from yolo3.models.start import starting_point
 from yolo3.training.fitting import fit
 from yolo3.training.output import BEST
 from yolo3.training.plan import Plan
 from yolo3.training.splits import load_examples
-from yolo3.training.start import starting_point
 
 BACKBONE = "timm/mobilenetv2_100.ra_in1k"
 IMAGENET_MEAN, IMAGENET_STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.229, 0.224, 0.225])

@@ -1,8 +1,9 @@
 """Writes the cfgs and anchors in model_data/ from the architectures in the code."""
 
 from yolo3.io.files import MODEL_DATA
+from yolo3.models.anchors import format_anchors
 from yolo3.models.architectures import ARCHITECTURES, COCO_ANCHORS, TINY_ANCHORS
-from yolo3.models.darknet.cfg import format_anchors, format_cfg
+from yolo3.models.darknet.cfg import format_cfg
 
 if __name__ == "__main__":
     for name, build in ARCHITECTURES.items():

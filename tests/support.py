@@ -163,3 +163,18 @@ def box_rows(table):
     """Each box as (image, class, corners, ignored)."""
     columns = zip(table.image_ids, table.class_ids, table.boxes.round(5).tolist(), table.ignored, strict=True)
     return [(table.images[image], table.class_names[name], box, bool(hard)) for image, name, box, hard in columns]
+
+
+def draw_squares(colours=("red", "blue"), images=16):
+    from PIL import Image
+
+    random = np.random.default_rng(0)
+    Path("set").mkdir()
+    for image in range(images):
+        canvas, colour = Image.new("RGB", (64, 64)), colours[image % len(colours)]
+        (left, top), side = random.integers(2, 34, 2).tolist(), int(random.integers(18, 28))
+        canvas.paste(colour, (left, top, left + side, top + side))
+        canvas.save(f"set/{image}.png")
+        Path(f"set/{image}.xml").write_text(
+            voc_xml((colour, left + 1, top + 1, left + side, top + side), size=(64, 64))
+        )

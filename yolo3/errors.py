@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+HEADLINES = "yolo3.headline"  # the logger for lines that belong to a command's output, but come before its result
+
 
 class Yolo3Error(Exception):
     """A mistake that the user can fix. The message is one line: where, what, and how."""

@@ -8,8 +8,7 @@ from pathlib import Path
 import pytest
 from support import ROOT, random_weights, results_in, toy_cfg, voc_xml, write_files, write_images, write_model
 
-from yolo3 import YOLO, Yolo3Error, evaluate, load_dataset
-from yolo3.models.export import export
+from yolo3 import YOLO, Yolo3Error, evaluate, export, load_dataset
 from yolo3.models.loading import load_network
 
 DOG, CAT = voc_xml(("dog", 11, 21, 50, 60)), voc_xml(("cat", 11, 21, 50, 60))

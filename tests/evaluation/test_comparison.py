@@ -5,7 +5,7 @@ import pytest
 from support import random_scene
 
 from yolo3 import evaluate
-from yolo3.evaluation.comparison import compare, resampled_ap
+from yolo3.evaluation.comparison import bootstrap, resampled_ap
 
 
 def repeated(side, drawn):
@@ -30,8 +30,8 @@ def test_weights_equal_scoring_the_resample_anew(seed, protocol):
 def test_real_differences_and_noise():
     truth, found = random_scene(0, images=80)
     whole, half, nearly = (evaluate(truth, found[np.arange(len(found)) % step > 0]) for step in (10**6, 2, 300))
-    assert compare(half, whole).map.verdict == "B is better"
-    assert compare(whole, half).map.verdict == "A is better"
-    assert compare(nearly, whole).map.verdict == "within noise"
-    assert compare(whole, whole).map[2:4] == (0, 0)
-    assert compare(half, whole, seed=1) == compare(half, whole, seed=1) != compare(half, whole, seed=2)
+    assert bootstrap(half, whole).map.verdict == "B is better"
+    assert bootstrap(whole, half).map.verdict == "A is better"
+    assert bootstrap(nearly, whole).map.verdict == "within noise"
+    assert bootstrap(whole, whole).map[2:4] == (0, 0)
+    assert bootstrap(half, whole, seed=1) == bootstrap(half, whole, seed=1) != bootstrap(half, whole, seed=2)

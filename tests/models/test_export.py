@@ -8,11 +8,10 @@ import numpy as np
 import pytest
 from support import DATA, SAMPLES, SCRIPTS, needs_data, write_model
 
-from yolo3 import YOLO, Yolo3Error
+from yolo3 import YOLO, Yolo3Error, export
 from yolo3.io.images import LoadedImage, load_pixels
 from yolo3.models.architectures import yolov4_tiny
 from yolo3.models.darknet.cfg import format_cfg
-from yolo3.models.export import export
 from yolo3.models.loading import load_network
 
 PIXELS = np.ascontiguousarray(load_pixels(SAMPLES / "coffee.jpg")[::4, ::4][:96, :128])
@@ -85,7 +84,7 @@ def test_decoded_onnx_gives_our_boxes_in_onnx_runtime_and_opencv(cli, v4, monkey
 
 @pytest.mark.parametrize("decoded", [False, True])
 def test_our_onnx_runs_in_detect(v4, decoded):
-    export(load_network(v4), Path("m.onnx"), decoded)
+    export(load_network(v4), Path("m.onnx"), decode=decoded)
     np.testing.assert_allclose(candidates("m.onnx").scores[:50], candidates(v4).scores[:50], atol=1e-4)
     with pytest.raises(Yolo3Error, match="only runs"):
         export(load_network("m.onnx"), Path("m.weights"))

@@ -9,11 +9,11 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 from support import conv, head, write_model
 
-from yolo3 import Yolo3Error
+from yolo3 import Yolo3Error, export
 from yolo3.inference.engines import start_engine
 from yolo3.models import layers
 from yolo3.models.darknet.cfg import format_cfg, read_cfg
-from yolo3.models.export import export
+from yolo3.models.heads import Yolo
 from yolo3.models.keras.keras_file import save_keras
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
@@ -67,7 +67,7 @@ def plain_forward(network, x):
             x = np.dstack([np.dsplit(outputs[source], layer.groups)[layer.group_id] for source in layer.sources])
         elif isinstance(layer, layers.Upsample):
             x = x.repeat(layer.stride, 0).repeat(layer.stride, 1)
-        elif isinstance(layer, layers.Yolo):
+        elif isinstance(layer, Yolo):
             heads.append(x)
         outputs.append(x)
     return heads
@@ -105,18 +105,22 @@ def test_the_cfg_writer_keeps_every_layer(network):
     assert read_cfg(Path("again.cfg")).layers == network.layers
 
 
-def test_a_file_saved_by_keras_needs_its_cfg_and_is_not_overwritten(toy):
+def test_a_file_saved_by_keras_is_not_overwritten(toy):
     network = load_network(toy)
     save_keras(network, Path("ours.keras")).save("theirs.keras")
-    with pytest.raises(Yolo3Error, match="`cfg`"):
-        load_network("theirs.keras")
-    weights = load_network("theirs.keras", cfg=toy.with_suffix(".cfg")).weights
-    assert all(np.array_equal(a.kernel, b.kernel) for a, b in zip(weights, network.weights, strict=True))
     with pytest.raises(Yolo3Error, match="not written by yolo3"):
         export(network, Path("theirs.keras"))
 
 
-def test_the_keras_config_is_never_read(toy):
+@pytest.mark.parametrize("engine", ["keras", "openvino"])
+def test_a_builder_refuses_a_layer_that_it_does_not_know(toy, engine):
+    network = load_network(toy)
+    network = replace(network, layers=(*network.layers, layers.Layer()), weights=list(network.weights))
+    with pytest.raises(Yolo3Error, match=r"layer 14: \[layer\] cannot be built"):
+        start_engine(network, engine, "float32", many_images=False)
+
+
+def test_our_own_file_needs_no_keras_config(toy):
     save_keras(load_network(toy), Path("ours.keras"))
     with zipfile.ZipFile("ours.keras") as source, zipfile.ZipFile("bare.keras", "w") as bare:
         for name in ("yolo3.json", "model.weights.h5"):

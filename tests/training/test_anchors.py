@@ -6,9 +6,9 @@ from PIL import Image
 from support import SAMPLES, table, voc_xml, write_files
 
 from yolo3 import Yolo3Error
+from yolo3.models.anchors import parse_anchors
 from yolo3.models.architectures import yolov3, yolov3_tiny
-from yolo3.models.darknet.cfg import parse_anchors
-from yolo3.training.anchors import anchor_quality, fit_anchors, sizes_at_input, with_plain_masks
+from yolo3.training.anchors import anchor_quality, fit_anchors, sizes_at_input
 
 
 def test_clusters_are_found_seeded_and_sorted_by_area():
@@ -26,7 +26,7 @@ def test_sizes_are_at_the_inputs_scale():
 
 
 def test_new_training_uses_every_tiny_anchor():
-    assert with_plain_masks(yolov3_tiny().with_masks([(3, 4, 5), (1, 2, 3)])) == yolov3_tiny()
+    assert yolov3_tiny().with_masks([(3, 4, 5), (1, 2, 3)]).with_plain_masks() == yolov3_tiny()
 
 
 def test_the_commands(cli):

@@ -6,36 +6,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
-from support import toy_cfg, voc_xml
+from support import SCRIPTS, draw_squares, toy_cfg, voc_xml
 
-from yolo3 import YOLO, Yolo3Error, evaluate
+from yolo3 import YOLO, Batches, Yolo3Error, YoloLoss, evaluate, load_dataset, load_model, train
 from yolo3.datasets.discovery import find_layout
 from yolo3.datasets.formats.record import ReadOptions
 from yolo3.models.architectures import yolov3
 from yolo3.models.keras.backends import mixed_precision
+from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
-from yolo3.training import fitting
-from yolo3.training.batches import Batches
+from yolo3.models.start import load_source, starting_point
+from yolo3.training import run_callbacks
 from yolo3.training.checkpoint import read_checkpoint
-from yolo3.training.loss import yolo_loss
 from yolo3.training.splits import load_examples
-from yolo3.training.start import load_source, starting_point
-from yolo3.training.targets import Kind, Slots
-from yolo3.training.trainable import Trainable
-
-
-def draw_squares(colours=("red", "blue"), images=16):
-    random = np.random.default_rng(0)
-    Path("set").mkdir()
-    for image in range(images):
-        canvas, colour = Image.new("RGB", (64, 64)), colours[image % len(colours)]
-        (left, top), side = random.integers(2, 34, 2).tolist(), int(random.integers(18, 28))
-        canvas.paste(colour, (left, top, left + side, top + side))
-        canvas.save(f"set/{image}.png")
-        Path(f"set/{image}.xml").write_text(
-            voc_xml((colour, left + 1, top + 1, left + side, top + side), size=(64, 64))
-        )
 
 
 def weights_of(path):
@@ -71,7 +54,7 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, toy, monkeypatch):
     draw_squares()
     command = ["train", "--data", "set", "--model", toy, "--epochs", "3", "--frozen-epochs", "1"]
     cli(*command, "--output", "whole")
-    publish = fitting.publish
+    publish = run_callbacks.publish
 
     def killed(network, history, lists, output):
         if len(history) == 2:
@@ -79,7 +62,7 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, toy, monkeypatch):
         return publish(network, history, lists, output)
 
     with monkeypatch.context() as patch:
-        patch.setattr(fitting, "publish", killed)
+        patch.setattr(run_callbacks, "publish", killed)
         cli(*command, status=130)
     assert "--resume" in cli(*command, status=1).err
     assert "other seed" in cli(*command, "--resume", "--seed", "1", status=1).err.replace("data and ", "")
@@ -90,13 +73,13 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, toy, monkeypatch):
 
 def test_nan_stops_and_keeps_the_last_good_model(cli, toy, monkeypatch):
     draw_squares()
-    batch = Batches._batch
+    batch = Batches.__getitem__
 
-    def spoiled(self, images, mosaic, seed):
-        pixels, targets = batch(self, images, mosaic, seed)
-        return pixels * (np.nan if seed[1] == 1 else 1), targets
+    def spoiled(self, index):
+        pixels, targets = batch(self, index)
+        return pixels * (np.nan if self.epoch == 1 else 1), targets
 
-    monkeypatch.setattr(Batches, "_batch", spoiled)
+    monkeypatch.setattr(Batches, "__getitem__", spoiled)
     said = cli("train", "--data", "set", "--model", toy, "--epochs", "3", status=1)
     assert "NaN in epoch 2" in said.err and np.isfinite(weights_of("trained/last.keras")).all()
     assert len(read_checkpoint(Path("trained/checkpoint.npz")).history) == 1
@@ -130,41 +113,26 @@ def test_known_classes_keep_their_weights(toy):
 
 def test_a_backbone(toy):
     Path("toy.conv.1").write_bytes(toy.read_bytes()[: 20 + 4 * 8 * 31])
-    start = starting_point(load_source("toy.conv.1", toy.with_suffix(".cfg")), ["a"])
+    start = starting_point(load_source("toy.conv.1", cfg=toy.with_suffix(".cfg")), ["a"])
     assert start.loaded == 1 and "1 of 9" in start.summary
     assert np.array_equal(start.network.weights[0].kernel, next(iter(load_network(toy).weights)).kernel)
 
 
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("case", ["darknet-53", "mixed precision"])
 def test_a_step_lowers_the_loss(toy, case):
-    source = yolov3().with_size((64, 64)) if case == "darknet-53" else load_network(toy)
-    start = starting_point(source, ["a"])
+    draw_squares(images=2)
+    data = load_dataset("set")
     with mixed_precision(case == "mixed precision"):
-        trainable = Trainable(start.network, start.loaded, (64, 64))
-    slots = Slots(start.network)
-    pixels = np.random.default_rng(0).random((2, 64, 64, 3), np.float32)
-    targets = np.stack([slots.targets(np.array([[5.0, 5, 40, 30, 0, Kind.POSITIVE]]), 8)] * 2)
-    trainable.model.compile(trainable.optimiser(1e-4), yolo_loss(slots))
-    losses = [trainable.model.train_on_batch(pixels, targets) for _ in range(2 if case == "darknet-53" else 12)]
+        model = load_model(yolov3().with_size((64, 64)) if case == "darknet-53" else toy, new_classes=data.class_names)
+    model.compile(keras.optimizers.Adam(1e-4), YoloLoss(model))
+    batch = Batches(data, model, 2)[0]
+    losses = [model.train_on_batch(*batch, return_dict=True)["loss"] for _ in range(2 if case == "darknet-53" else 12)]
     assert losses[-1] < losses[0]
-    assert trainable.blocks[0].compute_dtype == ("float32" if case == "darknet-53" else "float16")
+    assert model.get_layer("conv_0").compute_dtype == ("float32" if case == "darknet-53" else "float16")
 
 
-TWO_DEVICES = """
-import sys
-from yolo3.models.keras.keras_import import backend_name, keras
-from yolo3.training import devices, fitting
-if backend_name() == "tensorflow":
-    import tensorflow as tf
-    tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2)
-fitting.gpus = lambda: ["CPU:0", "CPU:1"] if backend_name() == "tensorflow" else keras.distribution.list_devices("cpu")
-from yolo3.cli import main
-sys.exit(main(sys.argv[1:]))
-"""  # noqa: E501
-
-
-@pytest.mark.slow
+@pytest.mark.end_to_end
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
 def test_the_gpu_path_on_two_processor_devices(toy, backend):
     """Distribution and mixed precision, as several GPUs would get them."""
@@ -179,7 +147,10 @@ def test_the_gpu_path_on_two_processor_devices(toy, backend):
     model = ["--model", "toy.conv.1", "--cfg", toy.with_suffix(".cfg")]
     command = ["train", "--data", "set", *model, "--epochs", "3", "--frozen-epochs", "1", "--batch-size", "2"]
     done = subprocess.run(
-        [sys.executable, "-c", TWO_DEVICES, *command], env=os.environ | settings, capture_output=True, text=True
+        [sys.executable, SCRIPTS / "two_devices.py", *command],
+        env=os.environ | settings,
+        capture_output=True,
+        text=True,
     )
     assert done.returncode == 0 and "2 GPUs in mixed precision" in done.stderr, done.stderr
     history = read_checkpoint(Path("trained/checkpoint.npz")).history
@@ -192,3 +163,36 @@ def test_frozen_layers_stay_as_they_are_in_both_stages(cli, toy):
     cli("train", "--data", "set", "--model", toy, "--epochs", 2, "--frozen-epochs", 1, "--freeze", 6)
     pairs = zip(load_network("trained/last.keras").weights, load_network(toy).weights, strict=True)
     assert [np.array_equal(new.kernel, old.kernel) for new, old in pairs] == [True] * 6 + [False] * 3
+
+
+def test_callbacks_see_one_run_over_both_stages(toy):
+    draw_squares()
+    events = []
+    spy = keras.callbacks.LambdaCallback(
+        on_train_begin=lambda logs: events.append("begin"),
+        on_epoch_end=lambda epoch, logs: events.append((epoch, logs["val_map"])),
+        on_train_end=lambda logs: events.append("end"),
+    )
+    callbacks = [spy, keras.callbacks.CSVLogger("log.csv"), keras.callbacks.ModelCheckpoint("theirs.keras")]
+    result = train(load_dataset("set"), toy, epochs=3, frozen_epochs=1, callbacks=callbacks, verbose=0)
+    assert events == ["begin", *((each.epoch - 1, each.map) for each in result.history), "end"]
+    assert len(result.history) == 3 == len(Path("log.csv").read_text().splitlines()) - 1
+    assert np.array_equal(weights_of("theirs.keras"), weights_of(result.last))
+    assert keras.models.load_model("theirs.keras").get_layer("head_1")
+
+
+def test_a_callback_that_stops_the_first_stage_stops_the_run(toy):
+    draw_squares()
+    stop = keras.callbacks.EarlyStopping("val_map", mode="max", min_delta=2, patience=1)
+    result = train("set", load_model(toy), epochs=6, frozen_epochs=3, callbacks=[stop], verbose=0)
+    assert len(result.history) == 2 and result.best.is_file()
+
+
+def test_loaded_filters_move_in_proportion_to_their_size(toy):
+    draw_squares()
+    network = load_network(toy)
+    first, *rest = network.weights
+    first.kernel[0] *= 1e-3
+    result = train("set", replace(network, weights=[first, *rest]), epochs=1, verbose=0)
+    moved = np.abs(next(iter(load_network(result.last).weights)).kernel - first.kernel).max(axis=(1, 2, 3))
+    assert 0 < moved[0] < moved[1:].min() / 100

@@ -127,7 +127,7 @@ def test_a_version_1_checkpoint_goes_on_with_the_images_that_it_had(cli, pets):
     command = ["train", "--data", "set", "--model", pets, "--epochs", 1]
     cli(*command)
     path = Path("trained/checkpoint.npz")
-    read_checkpoint(path)._replace(version=1).save(path)
+    read_checkpoint(path)._replace(first_version=1).save(path)
     write_files(Path("set"), {"train.txt": "0\n1", "val.txt": "2"})  # version 1 took no notice of these
     assert "Training on 9 images and validating on 1" in cli(*command, "--resume").err
 

@@ -37,11 +37,11 @@ def test_sliders_never_run_the_network(page, yolo, monkeypatch):
         page.locator("input[type=file]").first.set_input_files(SAMPLES / "coffee.jpg")
         for (score, iou), (found, counts) in expected.items():
             page.get_by_label("range slider for Confidence").fill(str(score))
-            page.get_by_label("range slider for Suppression IoU").fill(str(iou))
+            page.get_by_label("range slider for NMS IoU").fill(str(iou))
             expect(page.locator("#table")).to_contain_text(f"{len(found)} detections")
             expect(page.locator("#figures textarea")).to_have_value(
                 f"Precision {counts.precision:.1%}, recall {counts.recall:.1%}, F1 {counts.f1:.1%}\n"
-                f"{counts.tp} hits, {counts.fp} false alarms, {counts.fn} misses"
+                f"{counts.tp} TP, {counts.fp} FP, {counts.fn} FN"
             )
         expect(page.locator("#table")).to_contain_text(NAMES[1])
         expect(page.locator("#boxes img")).to_be_visible()

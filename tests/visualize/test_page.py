@@ -5,9 +5,8 @@ import pytest
 from PIL import Image
 from support import random_scene, table
 
-from yolo3 import evaluate
+from yolo3 import evaluate, write_report
 from yolo3.evaluation.diagnostics.error_kinds import Kind, analyse_errors
-from yolo3.visualize.report.writing import write_report
 
 NAMES = ("</script><script>alert(1)</script>", "=cmd()", "红绿灯 $x_{$")
 

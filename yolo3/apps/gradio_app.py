@@ -88,7 +88,7 @@ def _build(gr: Any, yolo: YOLO, labelled: LabelledSet | None, folder: Path) -> A
         at = curve.counts_at(score)
         figures = (
             f"Precision {at.precision:.1%}, recall {at.recall:.1%}, F1 {at.f1:.1%}\n"
-            f"{at.tp:,} hits, {at.fp:,} false alarms, {at.fn:,} misses"
+            f"{at.tp:,} TP, {at.fp:,} FP, {at.fn:,} FN"
         )
         return Image.open(BytesIO(curve_with_point(curve, at, title))), figures
 
@@ -102,7 +102,7 @@ def _build(gr: Any, yolo: YOLO, labelled: LabelledSet | None, folder: Path) -> A
                     label="Image", type="pil", image_mode=None, sources=["upload", "clipboard"], height=260, buttons=[]
                 )
                 score = gr.Slider(LOWEST_SCORE, 1, max(yolo.score, LOWEST_SCORE), step=0.005, label="Confidence")
-                iou = gr.Slider(0, 1, yolo.iou, step=0.01, label="Suppression IoU")
+                iou = gr.Slider(0, 1, yolo.iou, step=0.01, label="NMS IoU")
                 gr.Textbox(str(yolo), label="Model", interactive=False, lines=2)
                 if labelled:
                     figures = gr.Textbox(

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 
 from yolo3.datasets.dataset import Dataset
 from yolo3.evaluation.curves import Counts, Curve, pooled_curve
-from yolo3.evaluation.scoring import evaluate
+from yolo3.evaluation.scoring import score_detections
 from yolo3.inference.detector import YOLO, Proposals
 from yolo3.io.images import ImageLike, load_image
 from yolo3.parallel import with_progress
@@ -38,12 +38,12 @@ class LabelledSet:
         self.scored = lru_cache(maxsize=32)(self._scored)
 
     def _scored(self, iou: float) -> tuple[Curve, str]:
-        """All classes' curve with suppression at `iou`, and the mAP in words."""
+        """All classes' curve with NMS at `iou`, and the mAP in words."""
         found = {
             name: replace(self._yolo.select(each, iou), trained_on=self._trained_on[name])
             for name, each in self._proposals.items()
         }
-        result = evaluate(self.truth, found)
+        result = score_detections(self.truth, found)
         return pooled_curve(result.curves.values()), f"mAP {result.map:.1%} ({result.caption})"
 
 

@@ -1,4 +1,4 @@
-"""A window for `detect --show`. It uses Tk, because OpenCV's headless build has no windows."""
+"""A window for `detect`'s `show`. It uses Tk, because OpenCV's headless build has no windows."""
 
 import logging
 import time

@@ -1,4 +1,4 @@
-"""The command line. Each command's module has `add_arguments` and `run`, and imports its libraries only in `run`."""
+"""The command line. Each command's module has `add_arguments`, and a `run` that calls its function and prints."""
 
 import argparse
 import gc
@@ -17,6 +17,7 @@ from yolo3.io.addresses import shown
 from yolo3.version import __version__
 
 _INTERRUPTED = 130
+_READ_LARGE_IMAGES = ("detect", "train", "app")
 COMMANDS = {
     "convert": "Turn a Darknet cfg and weights into a Keras model.",
     "detect": "Find objects in images, and write the detections and drawn images.",
@@ -86,6 +87,8 @@ def main(argv: Sequence[str]) -> int:
     gc.set_threshold(100_000)  # by default a short run searches what the imports made again and again
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's characters
+    if arguments.command in _READ_LARGE_IMAGES:
+        import_module("yolo3.io.images").raise_pillows_limit()
     with showing_messages(all_options) as log:
         try:
             return arguments.run(arguments) or 0

@@ -4,17 +4,9 @@ from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_force, add_scoring, scoring_keywords
-from yolo3.cli.printing import (
-    COUNT_TITLES,
-    check_json_destination,
-    count_cells,
-    log_warnings,
-    percent,
-    print_labels,
-    print_table,
-    write_json,
-)
+import yolo3
+from yolo3.cli.options import add_force, add_scoring, keywords
+from yolo3.cli.printing import COUNT_TITLES, count_cells, log_warnings, percent, print_labels, print_table
 from yolo3.errors import counted, listed, printable
 
 if TYPE_CHECKING:
@@ -45,34 +37,21 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.evaluation.scoring import evaluate
-
-    check_json_destination(arguments.json, arguments.force)
-    counted_at = {"score": arguments.score, "thresholds": arguments.thresholds}
-    result = evaluate(arguments.ground_truth, arguments.detections, **counted_at, **scoring_keywords(arguments))
-    with_proposals = arguments.recall or not arguments.no_report
-    content = result.as_dict(with_proposals)
+    # The report comes in a second step, so that the figures are printed before it is drawn.
+    given = keywords(arguments, "quiet", "no_report", "output")
+    given["recall"] = arguments.recall or not arguments.no_report
+    result = yolo3.evaluate(**given)
     if arguments.quiet:
         log.info("Labels: %s", result.dataset)
     else:
-        _print_details(result, with_proposals)
+        _print_details(result, given["recall"])
     print(f"mAP = {percent(result.map, 2)}% ({result.caption})", flush=True)
     if arguments.explain:
-        from yolo3.evaluation.diagnostics.explain import explain
-
-        verdicts = explain(result.matches)
-        _print_verdicts(verdicts)
-        content["explain"] = {each.tool: {"map": each.map, "steps": dict(each.steps)} for each in verdicts}
+        _print_verdicts(result.explanation)
     log_warnings(result.warnings)
-    if arguments.json:
-        write_json(arguments.json, content)
     if not arguments.no_report:
-        from yolo3.evaluation.diagnostics.similar_classes import read_groups
-        from yolo3.visualize.report.writing import write_report
-
-        similar = read_groups(arguments.similar, arguments.encoding) if arguments.similar else None
-        parts = {"plots": not arguments.no_plot, "with_gallery": not arguments.no_animation}
-        page = write_report(result, arguments.output, similar=similar, force=arguments.force, **parts)
+        settings = {name: given[name] for name in ("similar", "no_plot", "no_animation", "encoding", "force")}
+        page = yolo3.write_report(result, arguments.output, **settings)
         if not arguments.quiet:
             print(f"Report: {page}")
 
@@ -109,7 +88,7 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
     )
 
     if left_out := result.classes_without_objects:
-        print(f"Left out, having no labelled object: {printable(listed(left_out, 100))}\n")
+        print(f"Classes left out because they have no labelled object: {printable(listed(left_out, 100))}\n")
     if result.coco:
         print_table(["", *FIGURE_NAMES], [["COCO", *("-" if value < 0 else percent(value) for value in result.coco)]])
         print()

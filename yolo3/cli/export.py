@@ -1,7 +1,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_force, add_model_source, network_from
+import yolo3
+from yolo3.cli.options import add_force, add_model_source, keywords
 from yolo3.errors import listed
 
 
@@ -13,7 +14,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.models.export import export
-
-    network = network_from(arguments, arguments.model)
-    print(f"Exported {network.name} to {listed(export(network, arguments.output, arguments.decode, arguments.force))}")
+    result = yolo3.export(**keywords(arguments))
+    print(f"Exported {result.network.name} to {listed(result.files)}")

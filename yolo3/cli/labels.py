@@ -1,15 +1,12 @@
 from argparse import ArgumentParser, Namespace
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from yolo3.cli.options import add_force, add_label_format, add_label_reading, add_split, read_options, seed
+import yolo3
+from yolo3.cli.options import add_force, add_label_format, add_label_reading, add_split, keywords, seed
 from yolo3.cli.printing import log_warnings, print_labels, print_table
 from yolo3.datasets.formats import LABEL_FORMATS
 from yolo3.errors import counted, listed, printable
-
-if TYPE_CHECKING:
-    from yolo3.datasets.dataset import Dataset
 
 _EXAMPLES = 10
 
@@ -49,87 +46,45 @@ def run(arguments: Namespace) -> int:
 
 
 def _convert(arguments: Namespace) -> int:
-    from yolo3.datasets.conversion import convert_labels, read_for_conversion
-    from yolo3.datasets.ultralytics_tree import write_tree
-
-    data, classes = read_for_conversion(arguments.source, read_options(arguments), arguments.split, arguments.score)
-    if arguments.to == "ultralytics":
-        losses = write_tree(data, arguments.output, classes, bool(arguments.classes), arguments.force)
-    else:
-        losses = convert_labels(data, arguments.to, arguments.output, classes, bool(arguments.classes), arguments.force)
-    log_warnings([*data.warnings, *losses])
+    result = yolo3.labels.convert(**keywords(arguments))
+    data = result.dataset
+    log_warnings(result.warnings)
     if data.sources:
         print_labels(data)
-    print(f"Converted {counted(len(data), 'image')} from {data.table.format} to {arguments.to} in {arguments.output}")
+    print(f"Converted {counted(len(data), 'image')} from {data.table.format} to {arguments.to} in {result.path}")
     return 0
 
 
 def _split(arguments: Namespace) -> int:
-    import numpy as np
-
-    from yolo3.datasets.discovery import find_layout
-    from yolo3.datasets.splitting import split_dataset, write_splits
-
-    layout = find_layout(arguments.source, read_options(arguments))
-    data = layout.read()
-    splits = split_dataset(data, arguments.val, arguments.test, arguments.seed)
-    write_splits(layout, data, splits, arguments.output, arguments.force)
-
-    table = data.table[~data.table.ignored]
-    counts = [np.bincount(table.keep_images(own).class_ids, minlength=len(data.class_names)) for own in splits.values()]
+    result = yolo3.labels.split(**keywords(arguments))
+    data = result.dataset
+    counts = [Counter(table.class_ids[~table.ignored].tolist()) for table in (data[name].table for name in data.splits)]
     rows = [[name, *(f"{own[class_id]:,}" for own in counts)] for class_id, name in enumerate(data.class_names)]
     print_labels(data)
-    print_table(["Objects", *splits], rows, [["images", *(f"{len(own):,}" for own in splits.values())]])
-    print(f"\nWrote the lists and {arguments.output / 'data.yaml'}; give that to train as --data")
-    log_warnings(data.warnings)
-    if data.splits:
-        log_warnings([f"The data set has splits of its own ({listed(data.splits)}); these lists draw them all anew."])
-    if lost := data.image_paths.count(None):
-        log_warnings([f"Found no file for {counted(lost, 'image')}, so their copies may be split up; give --images."])
+    print_table(["Objects", *data.splits], rows, [["images", *(f"{len(own):,}" for own in data.splits.values())]])
+    print(f"\nWrote the lists and {result.path}; give that to train as --data")
+    log_warnings(result.warnings)
     return 0
 
 
-def _parts_to_check(arguments: Namespace) -> tuple[dict[str, "Dataset"], list["Dataset"]]:
-    """The sets that must not share an image, and the data sets that they come from."""
-    from yolo3.datasets.discovery import find_layout
-    from yolo3.datasets.split_names import SPLITS
-
-    parts: dict[str, Dataset] = {}
-    wholes = []
-    for source in arguments.sources:
-        for split in arguments.split or [None]:
-            data = find_layout(source, read_options(arguments), split).read(split)
-            wholes.append(data)
-            own = {name: data[name] for name in SPLITS if name in data} if split is None else {str(split): data}
-            prefix = f"{source} " if len(arguments.sources) > 1 else ""
-            parts |= {prefix + name: each for name, each in own.items()} or {str(source): data}
-    return parts, wholes
-
-
 def _check(arguments: Namespace) -> int:
-    from yolo3.datasets.checks import check_labels, check_splits
-
-    parts, wholes = _parts_to_check(arguments)
-    problems = [problem for data in wholes for problem in check_labels(data)]
-    problems = list(dict.fromkeys(problems + (check_splits(parts) if len(parts) > 1 else [])))
-    for labels in dict.fromkeys(map(str, wholes)):
+    result = yolo3.labels.check(*arguments.sources, **keywords(arguments, "sources", "all"))
+    for labels in dict.fromkeys(map(str, result.datasets)):
         print_labels(labels)
     sizes = [
         [name, data.table.format, f"{len(data):,}", f"{len(data.table):,}", f"{len(data.class_names):,}"]
-        for name, data in parts.items()
+        for name, data in result.parts.items()
     ]
     print_table(["Labels", "Format", "Images", "Objects", "Classes"], sizes)
-    log_warnings(dict.fromkeys(warning for data in wholes for warning in data.warnings))
-    if not all(data.image_folders for data in wholes):
-        log_warnings(["The images were not found, so they were not checked; give --images."])
+    log_warnings(result.warnings)
 
     by_kind = defaultdict(list)
-    for problem in problems:
+    for problem in result.problems:
         by_kind[problem.kind].append(printable(f"  {problem.where}: {problem.detail}"))
     for kind, lines in by_kind.items():
-        shown = lines if arguments.all else lines[:_EXAMPLES]
-        print(
-            f"\n{kind}: {len(lines):,}", *shown, *["  ... --all lists the rest"] * (len(shown) < len(lines)), sep="\n"
-        )
-    print(f"\n{counted(len(problems), 'problem')} found")
-    return 1 if problems else 0
+        print(f"\n{kind}: {len(lines):,}")
+        if len(lines) > _EXAMPLES and not arguments.all:
+            lines = [*lines[:_EXAMPLES], "  ... --all lists the rest"]
+        print("\n".join(lines))
+    print(f"\n{counted(len(result.problems), 'problem')} found")
+    return 1 if result.problems else 0

@@ -6,9 +6,8 @@ import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 
-from yolo3.errors import printable
+from yolo3.errors import HEADLINES, printable
 
-HEADLINES = "yolo3.headline"  # the logger whose records are part of a command's output
 _KEYWORD = re.compile(r"""`([a-z_]+)(?:=(?:True|['"](\w+)['"]))?`""")
 
 

@@ -1,20 +1,11 @@
-"""The options that several commands share, and what they turn into."""
+"""The options that several commands share."""
 
-import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from yolo3.datasets.formats import DETECTION_FORMATS, LABEL_FORMATS
 from yolo3.errors import Yolo3Error
-
-if TYPE_CHECKING:
-    from yolo3.datasets.dataset import Dataset
-    from yolo3.datasets.formats.record import ReadOptions
-    from yolo3.inference.detector import YOLO
-    from yolo3.models.network import Network
-
-log = logging.getLogger(__name__)
 
 _DEFAULT_MODEL = "model_data/yolo.keras or yolo.h5 if there is one, else yolov3, else starter"
 
@@ -71,34 +62,18 @@ def add_model(parser: ArgumentParser) -> Any:
     group.add_argument(
         "--score", type=float, default=0.3, help="the lowest score that is drawn and counted (default: 0.3)"
     )
-    group.add_argument("--iou", type=float, default=0.45, help="suppress boxes that overlap more (default: 0.45)")
+    group.add_argument("--iou", type=float, default=0.45, help="NMS drops boxes that overlap more (default: 0.45)")
     return group
-
-
-def network_from(arguments: Namespace, model: Path | str | None) -> "Network":
-    from yolo3.models.loading import load_network
-
-    overrides = {name: getattr(arguments, name) for name in ("cfg", "classes", "anchors", "size", "resize", "encoding")}
-    return load_network(model, **overrides)
-
-
-def yolo_from(arguments: Namespace, **more: Any) -> "YOLO":
-    from yolo3.inference.detector import YOLO
-    from yolo3.io.images import raise_pillows_limit
-
-    raise_pillows_limit()
-    settings = {name: getattr(arguments, name) for name in ("score", "iou", "engine", "precision")}
-    return YOLO(network_from(arguments, arguments.model), **settings, **more)
 
 
 def add_split(parser: Any, purpose: str) -> None:
     parser.add_argument("--split", type=Path, metavar="NAME|FILE", help=f"{purpose}: train, val, test or a list")
 
 
-def add_label_format(parser: Any, *flags: str) -> None:
+def add_label_format(parser: Any, *flags: str, dest: str = "data_format") -> None:
     parser.add_argument(
         *flags,
-        dest="label_format",
+        dest=dest,
         choices=LABEL_FORMATS,
         metavar="FORMAT",
         help=f"where the files are ambiguous: {', '.join(LABEL_FORMATS)}",
@@ -127,35 +102,6 @@ def add_labelled_data(parser: Any, required: bool = True) -> None:
     add_label_format(parser, "--data-format", "--ground-truth-format")
 
 
-def read_options(arguments: Namespace) -> "ReadOptions":
-    from yolo3.datasets.formats.record import ReadOptions
-
-    return ReadOptions(
-        format=arguments.label_format,
-        classes=arguments.classes,
-        images=arguments.images,
-        box_format=getattr(arguments, "box_format", "xyxy"),
-        encoding=arguments.encoding,
-    )
-
-
-def dataset_from(arguments: Namespace, default_split: str | None) -> "Dataset":
-    """`default_split` is used where the data set declares it. It says which labels it has read."""
-    from yolo3.datasets.discovery import find_layout, layout_near
-
-    options = read_options(arguments)
-    layout = (
-        find_layout(arguments.data, options, arguments.split)
-        if arguments.data
-        else layout_near(arguments.images, options)
-    )
-    data = layout.read(
-        arguments.split or (default_split if default_split and layout.has_labels(default_split) else None)
-    )
-    log.info("Labels: %s", data)
-    return data
-
-
 def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:
     group = parser.add_argument_group("input")
     group.add_argument("--ground-truth", type=Path, metavar="PATH", help="the labels (default: near the run's images)")
@@ -166,13 +112,15 @@ def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:
         "--include-training", action="store_true", help="also score images that the model was trained on"
     )
     add_label_reading(group)
-    add_label_format(group, "--ground-truth-format")
+    add_label_format(group, "--ground-truth-format", dest="ground_truth_format")
     group.add_argument("--detections-format", choices=DETECTION_FORMATS, help="likewise")
 
     group = parser.add_argument_group("rules")
     group.add_argument("--protocol", choices=("voc", "voc07", "coco"), help="default: coco for COCO labels, else voc")
-    group.add_argument("--iou", type=float, default=0.5, help="the overlap that a hit needs (default: 0.5)")
-    group.add_argument("--set-class-iou", nargs="+", default=[], metavar="CLASS IOU", help="another IoU for a class")
+    group.add_argument("--iou", type=float, default=0.5, help="the overlap that a TP needs (default: 0.5)")
+    group.add_argument(
+        "--set-class-iou", dest="class_iou", nargs="+", default=[], metavar="CLASS IOU", help="another IoU for a class"
+    )
     group.add_argument("-i", "--ignore", nargs="+", default=[], metavar="CLASS", help="classes to leave out")
     group.add_argument(
         "--max-detections",
@@ -183,13 +131,18 @@ def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:
     )
 
 
-def scoring_keywords(arguments: Namespace) -> dict[str, Any]:
-    """The keywords of `evaluate` that `add_scoring`'s options stand for."""
-    names, values = arguments.set_class_iou[::2], arguments.set_class_iou[1::2]
+def keywords(arguments: Namespace, *left_out: str) -> dict[str, Any]:
+    """The options as the keywords of the command's function, without those that only steer the printing."""
+    given = {
+        name: value for name, value in vars(arguments).items() if name not in ("command", "action", "run", *left_out)
+    }
+    if "class_iou" in given:
+        given["class_iou"] = _class_ious(given["class_iou"])
+    return given
+
+
+def _class_ious(words: list[str]) -> dict[str, float]:
     try:
-        class_iou = dict(zip(names, map(float, values), strict=True))
+        return dict(zip(words[::2], map(float, words[1::2]), strict=True))
     except ValueError as error:
         raise Yolo3Error("--set-class-iou takes pairs of a class and an IoU, such as: person 0.7 dog 0.6") from error
-    direct = ("protocol", "iou", "ignore", "max_detections", "images", "classes", "split", "box_format", "encoding")
-    keywords = {name: getattr(arguments, name) for name in (*direct, "include_training", "detections_format")}
-    return keywords | {"class_iou": class_iou, "ground_truth_format": arguments.label_format}

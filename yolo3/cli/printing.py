@@ -1,15 +1,11 @@
-"""Tables for the terminal, and JSON for programs."""
+"""Tables for the terminal."""
 
-import json
 import logging
 from collections.abc import Iterable, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from unicodedata import east_asian_width
 
 from yolo3.errors import printable
-from yolo3.io.files import write_atomically
-from yolo3.io.replacing import is_derived, require_replaceable
 
 if TYPE_CHECKING:
     from yolo3.evaluation.curves import Counts
@@ -29,7 +25,10 @@ def print_table(header: Sequence[str], rows: Sequence[Sequence[str]], totals: Se
         cells = [line[0] + gaps[0], *(gap + cell for gap, cell in zip(gaps[1:], line[1:], strict=True))]
         text.append("  ".join(cells).rstrip())
     rule = "-" * (sum(widths) + 2 * len(widths) - 2)
-    print(text[0], rule, *text[1 : len(rows) + 1], *[rule] * bool(totals), *text[len(rows) + 1 :], sep="\n")
+    if totals:
+        text.insert(1 + len(rows), rule)
+    text.insert(1, rule)
+    print("\n".join(text))
 
 
 def print_labels(data: object) -> None:
@@ -56,12 +55,3 @@ def count_cells(counts: "Counts") -> list[str]:
         f"{counts.fn:,}",
         *map(percent, (counts.precision, counts.recall, counts.f1)),
     ]
-
-
-def check_json_destination(path: Path | None, force: bool) -> None:
-    require_replaceable([path] if path else [], force, is_derived)
-
-
-def write_json(path: Path, content: dict[str, Any]) -> None:
-    """`content` starts with its "format", by which the file is known as ours."""
-    write_atomically(path, json.dumps(content, indent=2, ensure_ascii=False).encode(errors="backslashreplace") + b"\n")

@@ -1,7 +1,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_force, add_labelled_data, add_model_source, dataset_from, network_from
+import yolo3
+from yolo3.cli.options import add_force, add_labelled_data, add_model_source, keywords
 from yolo3.cli.printing import log_warnings, percent, print_table
 from yolo3.errors import listed
 
@@ -16,23 +17,16 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.models.export import check_destination, export
-    from yolo3.training.probing import LabelledImages, variants
-
-    given = network_from(arguments, arguments.model)
-    if arguments.output:
-        check_destination(arguments.output, given, arguments.force)
-    labelled = LabelledImages(dataset_from(arguments, "val"))
-    tried = [(network, labelled.evaluate(network)) for network in variants(given)]
-    best, result = max(tried, key=lambda each: each[1].map)
+    result = yolo3.probe(**keywords(arguments))
+    best, best_evaluation = result.best
     rows = [
-        [network.resize, network.masks_in_words, percent(own.map, 2), "best" * (network is best)]
-        for network, own in tried
+        [network.resize, network.masks_in_words, percent(evaluation.map, 2), "best" if network is best else ""]
+        for network, evaluation in result.trials
     ]
-    print(f"{best.name} on {result.image_count:,} images ({result.caption})\n")
+    print(f"{best.name} on {best_evaluation.image_count:,} images ({best_evaluation.caption})\n")
     print_table(["Resize", "Masks", "mAP", ""], rows)
-    log_warnings(result.warnings)
-    if arguments.output:
-        print(f"\nWrote {listed(export(best, arguments.output, force=arguments.force))}")
-    elif best is not tried[0][0]:
+    log_warnings(best_evaluation.warnings)
+    if result.files:
+        print(f"\nWrote {listed(result.files)}")
+    elif result.best is not result.trials[0]:
         print("\nThe first row is how the model is set now. --output FILE saves it with the best settings.")

@@ -1,12 +1,9 @@
-import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from yolo3.cli.options import add_force, add_labelled_data, add_model_source, read_options, seed
+import yolo3
+from yolo3.cli.options import add_force, add_labelled_data, add_model_source, keywords, seed
 from yolo3.cli.printing import percent
-from yolo3.errors import Yolo3Error, printable
-
-log = logging.getLogger(__name__)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -34,41 +31,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> None:
-    from yolo3.datasets.discovery import find_layout
-    from yolo3.io.images import raise_pillows_limit
-    from yolo3.io.output_folder import exclusive
-    from yolo3.training.migration import examples_of_checkpoint
-    from yolo3.training.output import BEST, CHECKPOINT, check_output
-    from yolo3.training.plan import Plan
-    from yolo3.training.splits import load_examples
-    from yolo3.training.start import better_anchors, load_source, starting_point
-
-    raise_pillows_limit()
-    direct = ("epochs", "batch_size", "learning_rate", "frozen_epochs", "freeze", "box_loss", "seed")
-    plan = Plan(
-        **{name: getattr(arguments, name) for name in direct},
-        flip=not arguments.no_flip,
-        mosaic=not arguments.no_mosaic,
-    )
-    check_output(arguments.output, arguments.resume, arguments.force)
-    if not arguments.data.exists():  # before a model is downloaded
-        raise Yolo3Error(f"{arguments.data}: no such file or folder; give the labels as a folder or a file")
-    overrides = {name: getattr(arguments, name) for name in ("anchors", "size", "resize", "encoding")}
-    source = load_source(arguments.model, arguments.cfg, not arguments.from_scratch, **overrides)
-    options, choice = read_options(arguments), (arguments.split, arguments.val_split, plan.seed)
-    examples = None
-    if arguments.resume:
-        examples = examples_of_checkpoint(arguments.output / CHECKPOINT, arguments.data, options, *choice)
-    if not examples:
-        examples = load_examples(find_layout(arguments.data, options, arguments.split), *choice, source.trained_on)
-    training, validation = examples
-    anchors = None if arguments.anchors else better_anchors(source, training.table, plan.seed)
-    start = starting_point(source, training.table.class_names, anchors, plan.seed)
-    print(printable(start.summary), flush=True)
-
-    from yolo3.training.fitting import fit
-
-    with exclusive(arguments.output):
-        history = fit(start, training, validation, arguments.output, plan, arguments.resume, arguments.force)
-    best = max(reversed(history), key=lambda epoch: epoch.map)
-    print(f"Best validation mAP {percent(best.map, 2)}%, in epoch {best.epoch}: {arguments.output / BEST}")
+    result = yolo3.train(**keywords(arguments), verbose=0)
+    best = result.best_epoch
+    print(f"Best validation mAP {percent(best.map, 2)}%, in epoch {best.epoch}: {result.best}")

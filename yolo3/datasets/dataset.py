@@ -21,12 +21,17 @@ from yolo3.structures.boxes import Doubles, Indices
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """What `load_dataset` returns. `len(data)` counts the images. `data["val"]` is a split, with all classes."""
+    """What `load_dataset` returns. `len(data)` counts the images. `data["val"]` is a split, with all classes.
+
+    Attributes:
+        table: The labels, as a `BoxTable`.
+        splits: Each split's name, with the positions of its images.
+    """
 
     table: BoxTable
     parts: tuple[Part, ...]
     positions: Indices  # of each image, among all the parts' images
-    splits: Mapping[str, Indices] = field(default_factory=dict)  # each one's images
+    splits: Mapping[str, Indices] = field(default_factory=dict)
     split: str = ""  # the name or list that chose these images, if any
     known_paths: list[Path | None] | None = None  # take the place of a search
 
@@ -44,6 +49,7 @@ class Dataset:
 
     @property
     def class_names(self) -> list[str]:
+        """In the order of their ids."""
         return list(self.table.class_names)
 
     @property

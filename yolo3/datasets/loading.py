@@ -12,7 +12,7 @@ from yolo3.datasets.layout import images_in_list
 from yolo3.datasets.places import split_folders
 from yolo3.datasets.split_names import split_name
 from yolo3.errors import Yolo3Error
-from yolo3.io.files import PathLike
+from yolo3.io.files import PathLike, optional_path
 from yolo3.io.image_sets import ImageSet, below_common_folder, find_images
 from yolo3.io.listed_paths import plain_path
 
@@ -32,6 +32,7 @@ def load_dataset(
     """A data set in any format: a `data.yaml`, a `.data` file, a folder, or one file of labels.
 
     Args:
+        path: Where the data set lies.
         split: Read only this split, given by its name or as a list of images.
         format: The labels' format, where the files are ambiguous.
         images: The folder of the images, where it is not near the labels.
@@ -41,8 +42,8 @@ def load_dataset(
     """
     options = ReadOptions(
         format=format,
-        classes=Path(classes) if classes else None,
-        images=Path(images) if images else None,
+        classes=optional_path(classes),
+        images=optional_path(images),
         box_format=box_format,
         encoding=encoding,
     )
@@ -58,8 +59,12 @@ class ChosenImages(NamedTuple):
     split: str = ""  # if it is one that the data set declares
 
 
-def choose_images(path: Path, split: PathLike | None = None, encoding: str = "utf-8") -> ChosenImages:
+def choose_images(path: PathLike | Dataset, split: PathLike | None = None, encoding: str = "utf-8") -> ChosenImages:
     """A folder, an image or a list; or a split of a data set, by default the one that its file names for scoring."""
+    if isinstance(path, Dataset):
+        data = path[str(split)] if split else path
+        return ChosenImages(below_common_folder(sorted({str(plain_path(each)) for each in data.require_images()})))
+    path = Path(path)
     if not is_description(path) and (split is None or not path.exists()):
         return ChosenImages(find_images(path, encoding))
     if split and path.is_dir() and Path(split).is_file() and (paths := images_in_list(path, Path(split), encoding)):

@@ -1,5 +1,6 @@
 """Is one set of detections better than another? A paired bootstrap over the images."""
 
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +9,8 @@ from numpy.typing import NDArray
 from yolo3.errors import Yolo3Error
 from yolo3.evaluation.curves import SAMPLED_RECALLS
 from yolo3.evaluation.matching import AREA_SHIFTS, COCO_IOUS, WORKING_BIT, MatchTable
-from yolo3.evaluation.result import Evaluation
-from yolo3.evaluation.scoring import evaluate
-from yolo3.io.files import PathLike
+from yolo3.evaluation.result import Evaluation, rows_to_columns
+from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
 from yolo3.structures.boxes import Doubles
 
 _MIN_OBJECTS = 5  # the resamples of fewer all look alike
@@ -34,27 +34,55 @@ class Difference(NamedTuple):
         return self._asdict() | {"difference": self.b - self.a, "verdict": self.verdict}
 
 
-class Comparison(NamedTuple):
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """The result of `compare`.
+
+    Attributes:
+        map: Over all classes: the mAP as `a` and `b`, the 95% interval of B - A as `low` and `high`, and a `verdict`.
+        classes: The same for each class's AP, by name.
+        a, b: Each side's `Evaluation`.
+    """
+
     map: Difference
     classes: dict[str, Difference]
+    a: Evaluation
+    b: Evaluation
+    seed: int
+
+    def as_dict(self) -> dict[str, Any]:
+        """The content of the JSON file."""
+        header = {"format": "yolo3 comparison", "version": 1, "protocol": self.a.protocol, "seed": self.seed}
+        classes = {name: each.as_dict() for name, each in self.classes.items()}
+        return header | {"map": self.map.as_dict(), "classes": classes}
+
+    def to_columns(self) -> dict[str, list[Any]]:
+        """A row for each of `classes`, as `pandas.DataFrame` takes it."""
+        return rows_to_columns([{"class": name, **each.as_dict()} for name, each in self.classes.items()])
+
+    def __repr__(self) -> str:
+        return f"<Comparison: mAP {self.map.a:.2%} and {self.map.b:.2%}, {self.map.verdict}>"
 
 
 def evaluate_both(
-    ground_truth: PathLike | None, a: PathLike, b: PathLike, **keywords: Any
+    ground_truth: LabelsLike | None, a: DetectionsLike, b: DetectionsLike, **keywords: Any
 ) -> tuple[Evaluation, Evaluation]:
-    """Both sides against A's labels, without the images that either model was trained on."""
+    """Both sides against A's labels, without the images that either model was trained on if enough are left."""
     include_training = keywords.pop("include_training", False)
-    first = evaluate(ground_truth, a, include_training=True, **keywords)
+    first = score_detections(ground_truth, a, include_training=True, **keywords)
     keywords.pop("split", None)  # A's labels are that split already
-    second = evaluate(first.labels, b, include_training=True, **keywords)
+    second = score_detections(first.labels, b, include_training=True, **keywords)
     seen = {name for side in (first, second) if side.training_images for name in side.training_images.scored}
     if include_training or not seen:
         return first, second
+    if first.image_count - len(seen) == 1:
+        second.warnings.append("Only one image is held out, too few to compare on, so the training images count too.")
+        return first, second
     keywords["also_trained_on"] = seen
-    return evaluate(first.labels, a, **keywords), evaluate(first.labels, b, **keywords)
+    return score_detections(first.labels, a, **keywords), score_detections(first.labels, b, **keywords)
 
 
-def compare(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) -> Comparison:
+def bootstrap(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) -> Comparison:
     if list(a.matches.truth.images) != list(b.matches.truth.images) or list(a.classes) != list(b.classes):
         raise Yolo3Error(
             f"the two sides cover different images ({a.image_count} and {b.image_count}); give `split` for both"
@@ -81,7 +109,7 @@ def compare(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) 
         for name, draws in by_class
     }
     overall = np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)
-    return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes)
+    return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes, a, b, seed)
 
 
 def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -> Doubles:
@@ -114,7 +142,7 @@ def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -
 
 
 def _area(hits: NDArray[np.uint8], seen: NDArray[np.int32], objects: Doubles, protocol: str) -> Doubles:
-    """AP from each hit's weight, and the weight of all the detections up to it."""
+    """AP from each TP's weight, and the weight of all the detections up to it."""
     found = hits.cumsum(axis=0, dtype=np.int32)
     envelope = np.maximum.accumulate((found / np.maximum(seen, 1))[::-1], axis=0)[::-1]
     if protocol == "voc":

@@ -56,7 +56,7 @@ class Curve:
     """Detections by falling score, without the ignored ones."""
 
     scores: Doubles
-    hits: Indices  # the positions of the true positives
+    tp_positions: Indices  # the positions of the true positives
     objects: int
 
     @classmethod
@@ -67,12 +67,12 @@ class Curve:
     @cached_property
     def envelope(self) -> Doubles:
         """At each true positive, the best precision at that recall or more."""
-        precisions = np.arange(1, len(self.hits) + 1) / (self.hits + 1)
+        precisions = np.arange(1, len(self.tp_positions) + 1) / (self.tp_positions + 1)
         return np.maximum.accumulate(precisions[::-1])[::-1]
 
     def precision_at(self, recalls: Doubles) -> Doubles:
         """0 for a recall that is never reached."""
-        reached = np.arange(1, len(self.hits) + 1) / self.objects
+        reached = np.arange(1, len(self.tp_positions) + 1) / self.objects
         return np.append(self.envelope, 0)[np.searchsorted(reached, recalls)]
 
     def average_precision(self, protocol: Protocol) -> float:
@@ -83,12 +83,12 @@ class Curve:
     def counts_at(self, thresholds: Any) -> Counts:
         """A score equal to the threshold passes."""
         passing = len(self.scores) - np.searchsorted(self.scores[::-1], thresholds)
-        tp = np.searchsorted(self.hits, passing)
+        tp = np.searchsorted(self.tp_positions, passing)
         return Counts(tp, passing - tp, self.objects - tp)
 
     def miss_rate_at(self, fp_per_image: Doubles, images: int) -> Doubles:
         """The miss rate when this many false positives per image are allowed."""
-        fp_before_each_tp = self.hits - np.arange(len(self.hits))
+        fp_before_each_tp = self.tp_positions - np.arange(len(self.tp_positions))
         tp = np.searchsorted(fp_before_each_tp / images, fp_per_image * (1 + 1e-12), side="right")
         return 1 - tp / self.objects
 
@@ -114,7 +114,7 @@ def pooled_curve(curves: Collection[Curve]) -> Curve:
     scores = np.concatenate([curve.scores for curve in curves])
     starts = np.cumsum([0, *(len(curve.scores) for curve in curves)])
     is_tp = np.zeros(len(scores), bool)
-    is_tp[np.concatenate([curve.hits + start for curve, start in zip(curves, starts, strict=False)])] = True
+    is_tp[np.concatenate([curve.tp_positions + start for curve, start in zip(curves, starts, strict=False)])] = True
     order = np.argsort(-scores, kind="stable")
     return Curve(scores[order], np.flatnonzero(is_tp[order]), sum(curve.objects for curve in curves))
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.pairing import TrainingImages
 from yolo3.evaluation.coco_summary import summarise
 from yolo3.evaluation.curves import NO_COUNTS, Counts, Curve, class_curves
+from yolo3.evaluation.diagnostics.explain import Verdict, explain
 from yolo3.evaluation.matching import MatchTable, Protocol
 from yolo3.evaluation.proposals import ProposalRecall, proposal_recall
 from yolo3.io.runs import Run
@@ -18,6 +20,10 @@ from yolo3.structures.boxes import Doubles
 
 JSON_VERSION = 1
 PROTOCOL_NAMES = {"voc": "VOC all-point", "voc07": "VOC2007 11-point", "coco": "COCO"}
+
+
+def rows_to_columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    return {column: [row[column] for row in rows] for column in rows[0]}
 
 
 @dataclass(frozen=True)
@@ -37,12 +43,19 @@ class ClassResult:
 
 @dataclass(eq=False, repr=False)
 class Evaluation:
-    """Every figure is a view of `matches`, and is computed when it is first asked for."""
+    """The result of `evaluate`. Each figure is computed when it is first asked for. A notebook shows it as a table.
+
+    Attributes:
+        labels: The data set as it was read.
+        dataset: Its images that were scored.
+        run: The content of the detections' `run.json`, if they have one.
+        warnings: What could make the figures mislead.
+    """
 
     matches: MatchTable
     thresholds: Doubles  # for each class, the score at which its counts are taken
-    labels: Dataset  # as they were read
-    dataset: Dataset  # the images that were scored
+    labels: Dataset
+    dataset: Dataset
     run: Run | None = None
     detections_path: Path | None = None
     images_without_detections: int = 0
@@ -81,7 +94,7 @@ class Evaluation:
 
     @cached_property
     def classes(self) -> dict[str, ClassResult]:
-        """The classes that have objects."""
+        """By name, for the classes that have objects: `ap`, `objects`, `detections`, `counts` and more."""
         table, results = self.matches, {}
         for class_id, curve in self.curves.items():
             ap, counts = curve.average_precision(self.protocol), curve.counts_at(self.thresholds[class_id])
@@ -99,7 +112,7 @@ class Evaluation:
 
     @property
     def counts(self) -> Counts:
-        """The sum over `classes`."""
+        """`tp`, `fp`, `fn`, `precision`, `recall` and `f1` over all of `classes`."""
         return sum((result.counts for result in self.classes.values()), NO_COUNTS)
 
     @property
@@ -111,7 +124,13 @@ class Evaluation:
 
     @cached_property
     def proposals(self) -> ProposalRecall:
+        """The recall when classes are ignored."""
         return proposal_recall(self.matches)
+
+    @cached_property
+    def explanation(self) -> list[Verdict]:
+        """The mAP that other tools would give, each with the rules that change it."""
+        return explain(self.matches)
 
     @property
     def threshold(self) -> float | None:
@@ -120,7 +139,7 @@ class Evaluation:
 
     @property
     def iou(self) -> float | None:
-        """The IoU that a hit needs, or None if the classes have their own."""
+        """The IoU that a TP needs, or None if the classes have their own."""
         return self._shared(self.matches.class_ious)
 
     def _shared(self, by_class: Doubles) -> float | None:
@@ -151,8 +170,9 @@ class Evaluation:
             return self.measure
         return f"{self.measure}; {'training score' if self.is_training_score else 'held-out images'}"
 
-    def as_dict(self, with_proposals: bool = False) -> dict[str, Any]:
-        return {
+    def as_dict(self, with_proposals: bool = False, with_explanation: bool = False) -> dict[str, Any]:
+        """The content of the JSON file."""
+        content = {
             "format": "yolo3 evaluation",
             "version": JSON_VERSION,
             "protocol": self.protocol,
@@ -173,6 +193,28 @@ class Evaluation:
             "classes_without_objects": self.classes_without_objects,
             "warnings": self.warnings,
         }
+        if with_explanation:
+            content["explain"] = {each.tool: {"map": each.map, "steps": dict(each.steps)} for each in self.explanation}
+        return content
+
+    def to_columns(self) -> dict[str, list[Any]]:
+        """A row for each of `classes`, as `pandas.DataFrame` takes it."""
+        return rows_to_columns([{"class": name, **result.as_dict()} for name, result in self.classes.items()])
+
+    def _repr_html_(self) -> str:
+        def row(tag: str, *cells: object) -> str:
+            return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
+
+        def figures(ap: float, counts: Counts) -> list[object]:
+            shares = (f"{100 * share:.1f}" for share in (counts.precision, counts.recall))
+            return [counts.tp + counts.fn, f"{100 * ap:.2f}", counts.tp, counts.fp, counts.fn, *shares]
+
+        caption = f"mAP {self.map:.2%} ({self.caption}); counts at {self.threshold_in_words}"
+        header = row("th", "Class", "Objects", "AP", "TP", "FP", "FN", "Precision", "Recall")
+        body = "".join(row("td", name, *figures(each.ap, each.counts)) for name, each in self.classes.items())
+        total = row("th", "all", *figures(self.map, self.counts))
+        warnings = "".join(f"<p>Warning: {escape(warning)}</p>" for warning in self.warnings)
+        return f"<table><caption>{escape(caption)}</caption><thead>{header}</thead>{body}{total}</table>{warnings}"
 
     def __repr__(self) -> str:
         return f"Evaluation(map={self.map:.4f}, {self.caption}, {len(self.curves)} classes, {self.image_count} images)"

@@ -1,4 +1,4 @@
-"""`evaluate`: read both sides, pair them, match them, and say what could mislead."""
+"""`score_detections`: read both sides, pair them, match them, and say what could mislead."""
 
 import os
 from collections.abc import Collection, Mapping, Sequence
@@ -22,22 +22,24 @@ from yolo3.evaluation.diagnostics.score_warnings import score_warnings
 from yolo3.evaluation.matching import Protocol, match
 from yolo3.evaluation.result import Evaluation
 from yolo3.io.class_lists import read_class_names
-from yolo3.io.files import PathLike
+from yolo3.io.files import PathLike, optional_path
 from yolo3.io.listed_paths import plain_path
-from yolo3.io.thresholds_file import Thresholds, class_thresholds, read_thresholds
+from yolo3.io.thresholds_file import Thresholds, as_thresholds, class_thresholds
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.class_names import pair_classes
 from yolo3.structures.detections import Detections
 
-_OUR_OUTPUT, _CARTUCHO_LABELS, _CARTUCHO_DETECTIONS = map(
-    Path, ("result", "input/ground-truth", "input/detection-results")
-)
+_OUR_OUTPUT = Path("result")
+_CARTUCHO_LABELS, _CARTUCHO_DETECTIONS = Path("input/ground-truth"), Path("input/detection-results")
+
+LabelsLike = PathLike | Dataset | BoxTable
+DetectionsLike = PathLike | BoxTable | Mapping[str, Detections]
 
 
-def evaluate(
-    ground_truth: PathLike | Dataset | BoxTable | None = None,
-    detections: PathLike | BoxTable | Mapping[str, Detections] | None = None,
+def score_detections(
+    ground_truth: LabelsLike | None = None,
+    detections: DetectionsLike | None = None,
     *,
     protocol: Protocol | None = None,
     iou: float = 0.5,
@@ -56,28 +58,15 @@ def evaluate(
     ground_truth_format: str | None = None,
     detections_format: str | None = None,
 ) -> Evaluation:
-    """Score detections against labels.
-
-    Each is a path or a table. The labels may also be a `Dataset`, and the detections {image name: Detections}.
-
-    Args:
-        protocol: "voc", "voc07" or "coco". By default "coco" for COCO JSON labels and "voc" otherwise.
-        iou, class_iou: The overlap that a hit needs, for all classes and for single ones.
-        ignore: Classes to leave out.
-        score, thresholds: Where TP, FP and FN are counted. By default where the run drew its boxes, or else 0.3.
-        max_detections: COCO's cap for each image and class.
-        include_training: Also score the images that the model was trained on.
-        also_trained_on: The labels' names for more such images, as when two models are compared.
-        images, classes, split, box_format, encoding: As the command's options of those names.
-    """
+    """See `yolo3.evaluate`. `also_trained_on` names more training images, as when two models are compared."""
     if protocol not in (None, *get_args(Protocol)):
         raise Yolo3Error(f"protocol is {protocol!r}, but must be one of {', '.join(get_args(Protocol))}")
     if max_detections < 1:
         raise Yolo3Error(f"the cap on detections is {max_detections}, but must be 1 or more")
     options = ReadOptions(
         format=ground_truth_format,
-        classes=Path(classes) if classes else None,
-        images=Path(images) if images else None,
+        classes=optional_path(classes),
+        images=optional_path(images),
         box_format=box_format,
         encoding=encoding,
         keypoints=isinstance(ground_truth, str | os.PathLike) and has_keypoints(Path(ground_truth)),
@@ -97,8 +86,7 @@ def evaluate(
     if not matches.objects.any():
         raise Yolo3Error(f"{labels.path or 'the labels'}: there is no object to find, so there is no AP to give")
 
-    if isinstance(thresholds, str | os.PathLike):
-        thresholds = read_thresholds(Path(thresholds))
+    thresholds = as_thresholds(thresholds)
     at_scores = class_thresholds(truth.class_names, score, thresholds, results.run)
     result = Evaluation(matches, at_scores, labels, data, results.run, results.path, missing, training)
     if thresholds and results.run and thresholds.is_for_other_weights(results.run.weights_id, results.run.model_sha256):
@@ -107,9 +95,7 @@ def evaluate(
     return result
 
 
-def _results(
-    given: PathLike | BoxTable | Mapping[str, Detections] | None, options: ReadOptions, forced: str | None
-) -> Results:
+def _results(given: DetectionsLike | None, options: ReadOptions, forced: str | None) -> Results:
     require_format(forced, DETECTION_FORMATS)
     trained_on = None
     if isinstance(given, Mapping):
@@ -127,9 +113,7 @@ def _results(
     return read_results(path, options, forced)
 
 
-def _labels(
-    given: PathLike | Dataset | BoxTable | None, results: Results, options: ReadOptions, split: PathLike | None
-) -> Dataset:
+def _labels(given: LabelsLike | None, results: Results, options: ReadOptions, split: PathLike | None) -> Dataset:
     if isinstance(given, Dataset):
         return given[str(split)] if split else given
     run, images = results.run, options.images or results.image_folder

@@ -1,33 +1,35 @@
 """The detector."""
 
 import logging
-import os
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack, overload
 
 import numpy as np
 from PIL import Image
 
-from yolo3.errors import Yolo3Error, require_fraction
+from yolo3.errors import Yolo3Error, counted, require_fraction
 from yolo3.inference.decoding import decode, lowest_objectness
 from yolo3.inference.engines import Engine, EngineName, Precision
 from yolo3.inference.engines.handle import EngineHandle
 from yolo3.inference.letterbox import Placement, prepare
-from yolo3.inference.nms import distance_exponent, suppress
+from yolo3.inference.model_watch import ModelWatch
+from yolo3.inference.nms import suppress
 from yolo3.inference.tiling import is_whole, tile_windows
 from yolo3.io.files import PathLike, content_id
-from yolo3.io.images import ImageLike, LoadedImage, Pixels, is_upright, load_image, load_pixels
+from yolo3.io.images import ImageLike, LoadedImage, Pixels, as_image_file, is_upright, load_image
 from yolo3.io.runs import Setup
-from yolo3.io.thresholds_file import Thresholds, read_thresholds
-from yolo3.models.loading import load_network
-from yolo3.models.network import Network, Resize
+from yolo3.io.thresholds_file import Thresholds, as_thresholds
+from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_network
+from yolo3.models.network import Network
 from yolo3.parallel import ordered_map, stop_if_abandoned
 from yolo3.structures.boxes import Doubles, box_areas
 from yolo3.structures.detections import BOX_DECIMALS, Detections
-from yolo3.visualize.drawing import draw_detections
+from yolo3.visualize.drawing import draw
+
+if TYPE_CHECKING:
+    import keras
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +40,7 @@ _SMALLEST_TILE = 64
 
 
 class Proposals(NamedTuple):
-    """One image's scored boxes before suppression."""
+    """One image's scored boxes before NMS."""
 
     candidates: Detections
     placement: Placement  # takes them to the image's pixels
@@ -46,37 +48,39 @@ class Proposals(NamedTuple):
 
 
 class Frame(NamedTuple):
-    number: int  # in the source, from 0
-    pixels: Pixels  # RGB
+    """One frame of a video: its `number` from 0, its RGB `pixels`, and what was `found`."""
+
+    number: int
+    pixels: Pixels
     found: Detections
+
+    def __repr__(self) -> str:
+        return f"<Frame {self.number}: {self.found!r}>"
 
 
 class YOLO:
-    """A loaded model. One instance may be used from several threads, and in worker processes.
+    """A loaded model that detects. One instance may be used from several threads, and in worker processes.
 
     Args:
-        model_path: A model's name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a `Network`.
+        model_path: A model's name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a Keras model from `load_model`.
             By default `model_data/yolo.keras` or `model_data/yolo.h5` if there is one, else "yolov3".
-        cfg_path, classes_path, anchors_path, model_image_size, resize: Override what the model records.
-            The size is one number or (height, width); (None, None) runs each image at its own size.
         score: The lowest score that is reported.
-        iou: A box that overlaps a better one of its class by more than this is suppressed.
-        thresholds: A file from `yolo3 thresholds`, which takes the place of `score`.
+        iou: NMS drops a box that overlaps a better one of its class by more than this.
+        thresholds: A thresholds file, or `yolo3.thresholds(...).thresholds`. It takes the place of `score`.
         max_detections: The most detections for one image.
         tile: Also search overlapping tiles with this many pixels a side.
+        engine: "openvino", "keras", or "auto" for Keras on a GPU and OpenVINO otherwise.
+        precision: "float32", or "auto" for 16 bits where that is faster.
         gpu_num: 0 keeps off the GPU. One detector uses at most one.
-        many_images: Tune the engine for several threads at once instead of for one image's latency.
+        many_images: Tune the engine for several images at once instead of for one image's latency.
+        cfg_path, classes_path, anchors_path, model_image_size: keras-yolo3's names for `cfg`, `classes`, `anchors`
+            and `size`. A size of (None, None) runs each image at its own size.
     """
 
     def __init__(
         self,
-        model_path: PathLike | Network | None = None,
+        model_path: "ModelLike | None" = None,
         *,
-        cfg_path: PathLike | None = None,
-        classes_path: PathLike | None = None,
-        anchors_path: PathLike | None = None,
-        model_image_size: int | tuple[int, int] | tuple[None, None] | None = None,
-        resize: Resize | None = None,
         score: float = 0.3,
         iou: float = 0.45,
         thresholds: PathLike | Thresholds | None = None,
@@ -86,6 +90,11 @@ class YOLO:
         precision: Precision = "auto",
         gpu_num: int = 1,
         many_images: bool = False,
+        cfg_path: PathLike | None = None,
+        classes_path: PathLike | None = None,
+        anchors_path: PathLike | None = None,
+        model_image_size: int | tuple[int, int] | tuple[None, None] | None = None,
+        **options: Unpack[ModelOptions],
     ) -> None:
         require_fraction("score", score)
         require_fraction("iou", iou)
@@ -94,34 +103,43 @@ class YOLO:
         if tile is not None and tile < _SMALLEST_TILE:
             raise Yolo3Error(f"a tile's side is {tile}, but must be {_SMALLEST_TILE} pixels or more")
         self.score, self.iou, self.max_detections, self.tile = score, iou, max_detections, tile
-        self.thresholds = thresholds if isinstance(thresholds, Thresholds | None) else read_thresholds(Path(thresholds))
+        self.thresholds = as_thresholds(thresholds)
         self._own_size = model_image_size in ((None, None), [None, None])
         size = None if self._own_size else model_image_size
-        given: dict[str, Any] = {
-            "cfg": cfg_path,
-            "classes": classes_path,
-            "anchors": anchors_path,
-            "size": size,
-            "resize": resize,
-        }
-        if isinstance(model_path, Network) and any(given.values()):
-            raise Yolo3Error("a Network is used as it is; give its overrides to load_network")
-        self.network = model_path if isinstance(model_path, Network) else load_network(model_path, **given)
+        aliases: dict[str, Any] = {"cfg": cfg_path, "classes": classes_path, "anchors": anchors_path, "size": size}
+        self._engine_settings = "openvino" if engine == "auto" and not gpu_num else engine, precision, many_images
+        self._watch = ModelWatch(model_path) if is_keras_model(model_path) else None
+        self._start(load_network(model_path, **{**aliases, **options}))
         self.class_names = list(self.network.class_names)
-        self.anchors = np.array(self.network.heads[0].anchors)
+        self.anchors = np.array(self.network.anchors)
         self._picked_scores = self.thresholds.for_classes(self.class_names) if self.thresholds else None
-        if self.thresholds and self.thresholds.is_for_other_weights(
-            self.network.weights_id(), self.network.fingerprint()
-        ):
-            raise Yolo3Error(
-                f"the thresholds were picked for other weights than those of {self.network.name}; pick them again,"
-                ' or set their weights_id to "" to use them anyway'
-            )
-        self._engine = EngineHandle(
-            self.network, "openvino" if engine == "auto" and not gpu_num else engine, precision, many_images
-        )
         if self.thresholds:
             _warn_of_differences(self.thresholds, self.setup, self.network)
+
+    def _start(self, network: Network) -> None:
+        if self.thresholds and self.thresholds.is_for_other_weights(network.weights_id(), network.fingerprint()):
+            raise Yolo3Error(
+                f"the thresholds were picked for other weights than those of {network.name}; pick them again,"
+                ' or set their weights_id to "" to use them anyway'
+            )
+        self.network, self._engine = network, EngineHandle(network, *self._engine_settings)
+
+    @property
+    def model(self) -> "keras.Model":
+        """The Keras model, built on first use. After you train it or load other weights, `detect` uses those."""
+        if self._watch is None:
+            from yolo3.models.keras.builder import build_model
+
+            self._watch = ModelWatch(build_model(self.network))
+        return self._watch.model
+
+    def _follow_model(self) -> None:
+        if self._watch:
+            self._watch.if_changed(lambda new: self._start(self.network.with_weights_of(new)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._follow_model()
+        return vars(self) | {"_watch": None}
 
     @property
     def engine(self) -> Engine:
@@ -152,23 +170,43 @@ class YOLO:
     def __str__(self) -> str:
         return f"{self.setup} on the {self.engine.device}"
 
-    def detect(self, image: ImageLike, min_score: float | None = None) -> Detections:
-        """What is in a file, a PIL image or an RGB array. For mAP, give a low `min_score`, such as 0.005."""
+    def __repr__(self) -> str:
+        return f"<YOLO {self.network.name}: {counted(len(self.class_names), 'class')}>"
+
+    @overload
+    def detect(self, image: ImageLike, min_score: float | None = None) -> Detections: ...  # type: ignore[overload-overlap]
+    @overload
+    def detect(self, image: Sequence[ImageLike], min_score: float | None = None) -> list[Detections]: ...
+
+    def detect(self, image: Any, min_score: float | None = None) -> Detections | list[Detections]:
+        """What is in an image. A list of images, or an (n, height, width, 3) array, gives a list.
+
+        Args:
+            image: A path, an open file or its bytes, a PIL image, or a uint8 RGB array.
+            min_score: Takes the place of `score` and `thresholds`. For mAP, give a low one, such as 0.005.
+        """
+        self._follow_model()
         min_scores = self.class_scores if min_score is None else np.full(len(self.class_names), min_score)
+        if _is_several(image):
+            return list(self.map(lambda each: self._detect(each, min_scores), image))
+        return self._detect(image, min_scores)
+
+    def _detect(self, image: ImageLike, min_scores: Doubles) -> Detections:
+        image = _read_once(image)
         found = self.select(self.propose(load_image(image, self.pixels_needed), min_scores), self.iou)
         if found.capped:
-            log.warning("Only the best %d detections were kept; raise max_detections for more.", self.max_detections)
+            log.warning("Only the best %d detections were kept; raise `max_detections` for more.", self.max_detections)
         return replace(found, trained_on=self.was_trained_on(image)) if self.network.trained_on else found
 
     def was_trained_on(self, image: ImageLike) -> bool | None:
-        """It can be told only of a file, and only by a model from `train`."""
-        if not self.network.trained_on or not isinstance(image, str | os.PathLike):
-            return None
-        return content_id(image) in self.network.trained_on
+        """It can be told only of a file, and only by a model that recorded its training images."""
+        file = as_image_file(image) if self.network.trained_on else None
+        return None if file is None else content_id(file) in self.network.trained_on
 
     def detect_image(self, image: ImageLike) -> Image.Image:
         """The drawn image. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""
-        drawn = draw_detections(load_pixels(image), self.detect(image))
+        image = _read_once(image)
+        drawn = draw(image, self.detect(image))
         if isinstance(image, Image.Image) and image.mode == "RGB" and is_upright(image):
             image.paste(drawn)
             return image
@@ -191,6 +229,7 @@ class YOLO:
 
     def close_session(self) -> None:
         """Frees the engine's memory. The detector cannot be used afterwards."""
+        self._watch = None
         self._engine.close()
 
     def propose(self, image: LoadedImage, min_scores: Doubles) -> Proposals:
@@ -221,14 +260,26 @@ class YOLO:
         return Proposals(candidates, placement, best)
 
     def select(self, proposals: Proposals, iou: float) -> Detections:
-        """The quick half of `detect`: suppress, and go back to the image's pixels."""
+        """The quick half of `detect`: NMS, and the way back to the image's pixels."""
         candidates, placement, _ = proposals
-        found = candidates[suppress(candidates, iou, distance_exponent(self.network.heads[-1]), self.max_detections)]
+        found = candidates[suppress(candidates, iou, self.network.heads[-1].distance_exponent, self.max_detections)]
         capped = len(found) > self.max_detections
         boxes = placement.restore(found.boxes[: self.max_detections])
         # Rounded here, so that a file and the table in memory score the same.
         found = replace(found[: self.max_detections], boxes=boxes.round(BOX_DECIMALS), capped=capped)
         return found[box_areas(boxes) > 0]  # a box that lies wholly on the padding is not in the image
+
+
+def _is_several(images: object) -> bool:
+    if isinstance(images, np.ndarray):
+        return images.ndim == 4
+    return isinstance(images, list | tuple | Iterator) and not hasattr(images, "read")  # a file is an iterator too
+
+
+def _read_once(image: ImageLike) -> ImageLike:
+    """An open file as its bytes, because a stream cannot be read twice."""
+    file = as_image_file(image)
+    return image if file is None else file
 
 
 def _warn_of_differences(thresholds: Thresholds, running: Setup, network: Network) -> None:

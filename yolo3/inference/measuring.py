@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from yolo3.datasets.dataset import Dataset
+from yolo3.evaluation.result import Evaluation
+from yolo3.evaluation.scoring import score_detections
 from yolo3.inference.detector import YOLO
 from yolo3.models.network import Network
 from yolo3.structures.detections import Detections
@@ -12,4 +15,13 @@ _MIN_SCORE = 0.005
 
 def detect_for_scoring(network: Network, names: Sequence[str], paths: Sequence[Path]) -> dict[str, Detections]:
     yolo = YOLO(network, score=_MIN_SCORE, many_images=True)
-    return dict(zip(names, yolo.map(yolo.detect, paths), strict=True))
+    return dict(zip(names, yolo.detect(list(paths)), strict=True))
+
+
+class LabelledImages:
+    def __init__(self, data: Dataset) -> None:
+        self.paths = data.require_images()
+        self.data = data.in_pixels("scoring")
+
+    def evaluate(self, network: Network) -> Evaluation:
+        return score_detections(self.data, detect_for_scoring(network, self.data.table.images, self.paths))

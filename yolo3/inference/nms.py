@@ -1,24 +1,18 @@
-"""Greedy non-maximum suppression, class by class."""
+"""Greedy non-maximum suppression (NMS), class by class."""
 
 import numpy as np
 
-from yolo3.models.layers import Yolo
 from yolo3.structures.boxes import Doubles, Flags, Grouped, Indices, Pairs, overlapping_pairs
 from yolo3.structures.detections import Detections
 
 _BLOCK = 2048  # candidates compared with each other at once
-_GREEDYNMS_EXPONENT = 0.6
-
-
-def distance_exponent(head: Yolo) -> float | None:
-    """The exponent of the distance term that this head's `nms_kind` takes off the IoU, if any."""
-    return {"default": None, "greedynms": _GREEDYNMS_EXPONENT, "diounms": head.beta_nms}[head.nms_kind]
 
 
 def suppress(candidates: Detections, iou: float, exponent: float | None, enough: int) -> Indices:
     """The rows that no better, surviving box of their class overlaps by more than `iou`.
 
-    `candidates` are best first. The search may stop once it has more than `enough`.
+    `candidates` are best first. `exponent` is the head's `distance_exponent`.
+    The search may stop once it has more than `enough`.
     """
 
     def conflicts(winners: Indices, losers: Indices) -> Pairs:
@@ -42,7 +36,7 @@ def suppress(candidates: Detections, iou: float, exponent: float | None, enough:
 
 
 def _survivors(count: int, conflicts: Pairs) -> Flags:
-    """Each round lets only the last round's survivors suppress. That settles on the greedy result."""
+    """Greedy NMS without a loop over the boxes: let only the last round's survivors suppress, until nothing changes."""
     alive = np.ones(count, bool)
     while True:
         updated = np.ones(count, bool)

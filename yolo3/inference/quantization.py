@@ -21,7 +21,7 @@ from yolo3.models.onnx.onnx_file import save_onnx
 log = logging.getLogger(__name__)
 
 
-def quantize(network: Network, images: Sequence[Path], output: Path, force: bool = False) -> int:
+def write_int8(network: Network, images: Sequence[Path], output: Path, force: bool = False) -> int:
     """Returns how many of the images could be read and calibrated on."""
     if output.suffix.lower() != ".onnx":
         raise Yolo3Error(f"{output}: the model's name must end in .onnx")

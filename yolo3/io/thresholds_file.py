@@ -1,4 +1,4 @@
-"""The file that `thresholds` writes and `detect --thresholds` reads."""
+"""The file that `thresholds` writes and `detect` reads."""
 
 import zlib
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 
 from yolo3.errors import Yolo3Error, listed
-from yolo3.io.files import write_atomically
+from yolo3.io.files import PathLike, write_atomically
 from yolo3.io.replacing import is_empty, require_replaceable
 from yolo3.io.runs import Run, Setup, encode_record, read_record
 from yolo3.structures.boxes import Doubles
@@ -41,7 +41,7 @@ class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
         partners = pair_classes(list(self.classes), class_names)
         if partners and max(partners) < 0:
             raise Yolo3Error(f"the thresholds are for other classes ({listed(self.classes)}); pick them for this model")
-        values = np.full(len(class_names), self.default)
+        values = np.full(len(class_names), float(self.default))
         for partner, value in zip(partners, self.classes.values(), strict=True):
             if partner >= 0:
                 values[partner] = value
@@ -55,13 +55,18 @@ class Thresholds(Struct, kw_only=True, forbid_unknown_fields=True):
             return is_empty(path)
         return old._checksum() in (old.checksum, self._checksum())
 
-    def save(self, path: Path, force: bool = False) -> None:
+    def save(self, path: PathLike, force: bool = False) -> None:
+        path = Path(path)
         require_replaceable([path], force, self._can_replace)
         write_atomically(path, encode_record(msgspec.structs.replace(self, checksum=self._checksum())))
 
 
 def read_thresholds(path: Path) -> Thresholds:
     return read_record(path, Thresholds, THRESHOLDS_VERSION, "a yolo3 thresholds file")
+
+
+def as_thresholds(given: PathLike | Thresholds | None) -> Thresholds | None:
+    return given if isinstance(given, Thresholds | None) else read_thresholds(Path(given))
 
 
 def class_thresholds(

@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from functools import partial
 
-from yolo3.models.layers import Activation, Convolutional, Layer, MaxPool, Route, Shortcut, Upsample, Yolo
+from yolo3.models.heads import Yolo
+from yolo3.models.layers import Activation, Convolutional, Layer, MaxPool, Route, Shortcut, Upsample
 from yolo3.models.network import Network
 
 COCO_ANCHORS = ((10, 13), (16, 30), (33, 23), (30, 61), (62, 45), (59, 119), (116, 90), (156, 198), (373, 326))
@@ -46,7 +47,7 @@ class _Builder:
         return self.output(yolo)
 
     def output(self, yolo: Yolo) -> int:
-        self.add(Convolutional(len(yolo.mask) * (5 + yolo.classes), batch_normalize=False, activation="linear"))
+        self.add(Convolutional(yolo.channels, batch_normalize=False, activation="linear"))
         return self.add(yolo)
 
     def merge_upwards(self, coarse: int, fine: int, filters: int) -> int:

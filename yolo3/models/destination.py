@@ -7,7 +7,7 @@ from pathlib import Path
 from yolo3.errors import Yolo3Error
 from yolo3.io.replacing import is_empty, require_replaceable
 from yolo3.models.hashing import file_sha256, recall, remember
-from yolo3.models.keras.keras_file import KERAS_SUFFIXES, has_metadata, read_keras
+from yolo3.models.keras.keras_file import KERAS_SUFFIXES, is_ours, read_keras
 from yolo3.models.network import Network, StoredWeights
 from yolo3.models.onnx.onnx_file import read_onnx
 
@@ -20,7 +20,7 @@ def require_model_replaceable(path: Path, network: Network, force: bool) -> None
     with suppress(Yolo3Error, OSError):
         if path.is_file() and not force:
             is_keras = path.suffix.lower() in KERAS_SUFFIXES
-            old = (read_keras(path) if has_metadata(path) else None) if is_keras else read_onnx(path)
+            old = (read_keras(path) if is_ours(path) else None) if is_keras else read_onnx(path)
     if old is None:
         require_replaceable([path], force, is_empty)
         return

@@ -21,7 +21,7 @@ def check_destination(path: Path, network: Network, force: bool = False) -> None
         require_model_replaceable(path, network, force)
 
 
-def export(network: Network, path: Path, decoded: bool = False, force: bool = False) -> list[Path]:
+def write_model(network: Network, path: Path, decoded: bool = False, force: bool = False) -> list[Path]:
     """Returns the files that were written. `decoded` puts the box decoding into an ONNX graph."""
     check_destination(path, network, force)
     suffix, written = path.suffix.lower(), [path]

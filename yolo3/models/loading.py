@@ -1,30 +1,63 @@
 """From what the user names to a `Network` that is ready to run."""
 
 import logging
+import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import TYPE_CHECKING, TypeAlias, TypedDict, get_args
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.io.class_lists import read_class_names, standard_classes
 from yolo3.io.files import MODEL_DATA, PathLike, numbered_lines, read_text
-from yolo3.models.darknet.cfg import parse_anchors, read_cfg
+from yolo3.models.anchors import Anchors, parse_anchors
+from yolo3.models.darknet.cfg import read_cfg
 from yolo3.models.darknet.weights import header_size, open_weights
 from yolo3.models.keras.keras_file import KERAS_SUFFIXES, read_keras
+from yolo3.models.keras.weights import network_of
 from yolo3.models.network import Network, Resize
 from yolo3.models.onnx.onnx_file import read_onnx
 from yolo3.models.pretrained import OFFICIAL, fetch, recognise
 
+if TYPE_CHECKING:
+    import keras
+
 log = logging.getLogger(__name__)
 
 STARTER = MODEL_DATA / "starter.keras"
+MODEL_SUFFIXES = (*KERAS_SUFFIXES, ".onnx")  # any other file is taken for Darknet weights
 _LOCAL_DEFAULTS = (Path("model_data/yolo.keras"), Path("model_data/yolo.h5"))
 _STANDARD_SETS = {80: "coco", 20: "voc"}
 
+ModelLike: TypeAlias = "PathLike | keras.Model | Network"
+
+
+class ModelOptions(TypedDict, total=False):
+    """The keywords that override what a model records.
+
+    Args:
+        cfg: The Darknet cfg of a `.weights` file. By default the one of the same name beside it.
+        classes: A file of class names, one a line.
+        anchors: A file of width,height pairs.
+        size: The input size, as one number or (height, width).
+        resize: "letterbox" or "stretch".
+        encoding: Of the text files, such as "gbk". By default "utf-8".
+    """
+
+    cfg: PathLike | None
+    classes: PathLike | None
+    anchors: PathLike | None
+    size: int | tuple[int, int] | None
+    resize: Resize | None
+    encoding: str
+
+
+def is_keras_model(model: object) -> bool:
+    return hasattr(model, "layers") and not isinstance(model, Network)
+
 
 def load_network(
-    model: PathLike | None = None,
+    model: "ModelLike | None" = None,
     *,
     cfg: PathLike | None = None,
     classes: PathLike | None = None,
@@ -33,28 +66,39 @@ def load_network(
     resize: Resize | None = None,
     encoding: str = "utf-8",
 ) -> Network:
-    """A model by name, or a `.keras`, `.h5`, `.weights` or `.onnx` file. The keywords override what it records."""
-    described = read_cfg(Path(cfg), encoding) if cfg else None
-    name, path = _locate(model, may_fall_back=not (cfg or classes or anchors))
+    """A model by name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a Keras model. See `ModelOptions`."""
+    if model is None or isinstance(model, str | os.PathLike):
+        described = read_cfg(Path(cfg), encoding) if cfg else None
+        name, path = _locate(model, may_fall_back=not (cfg or classes or anchors))
+        network = replace(_read_file(name, path, described, encoding), name=name)
+        if path.suffix.lower() not in MODEL_SUFFIXES and path.with_suffix(".names").is_file():
+            classes = classes or path.with_suffix(".names")
+    elif cfg:
+        raise Yolo3Error("a model in memory records its own layers, so it takes no `cfg`")
+    elif isinstance(model, Network):
+        network = model
+    else:
+        network = network_of(model)
+        network = replace(network, weights=[weights.checked(network.name) for weights in network.weights])
+    network = with_overrides(network, anchors, size, resize, encoding)
+    return replace(network, class_names=class_names_of(network, classes, encoding))
+
+
+def _read_file(name: str, path: Path, described: Network | None, encoding: str) -> Network:
     if not path.is_file():
         raise Yolo3Error(f"{name}: no such model file; the named models are {', '.join(OFFICIAL)} and starter")
     if path.suffix.lower() in KERAS_SUFFIXES:
-        network = read_keras(path, described)
-    elif path.suffix.lower() == ".onnx":
-        if cfg:
-            raise Yolo3Error(f"{path}: an ONNX model records its own layers, so it takes no `cfg`")
-        network = read_onnx(path)
-    else:
-        network = _read_darknet(path, described, encoding)
-        classes = classes or next(filter(Path.is_file, [path.with_suffix(".names")]), None)
-
-    network = with_overrides(network, anchors, size, resize, encoding)
-    return replace(network, name=name, class_names=_class_names(network, classes, encoding))
+        return read_keras(path, described)
+    if path.suffix.lower() != ".onnx":
+        return _read_darknet(path, described, encoding)
+    if described:
+        raise Yolo3Error(f"{path}: an ONNX model records its own layers, so it takes no `cfg`")
+    return read_onnx(path)
 
 
 def _locate(model: PathLike | None, may_fall_back: bool) -> tuple[str, Path]:
     """The model's name and file. Only the default may fall back to the starter."""
-    name = str(model or next(filter(Path.is_file, _LOCAL_DEFAULTS), "yolov3"))
+    name = os.fspath(model or next(filter(Path.is_file, _LOCAL_DEFAULTS), "yolov3"))
     if name not in OFFICIAL:
         return name, STARTER if name == "starter" else Path(name)
     try:
@@ -74,7 +118,7 @@ def with_overrides(
     encoding: str = "utf-8",
 ) -> Network:
     if anchors:
-        network = network.with_anchors(_read_anchors(Path(anchors), len(network.heads[0].anchors), encoding))
+        network = network.with_anchors(_read_anchors(Path(anchors), len(network.anchors), encoding))
     if size is not None:
         network = network.with_size((size, size) if isinstance(size, int) else (size[0], size[1]))
     if resize not in (None, *get_args(Resize)):
@@ -97,12 +141,14 @@ def _read_darknet(path: Path, described: Network | None, encoding: str) -> Netwo
             log.info(
                 "Recognised the official %s weights: using COCO's class names, an input of %d, and the masks they were"
                 " trained with (%s).",
-                *(official.name, network.size[0], network.masks_in_words),
+                official.name,
+                network.size[0],
+                network.masks_in_words,
             )
     return replace(network, weights=weights)
 
 
-def _read_anchors(path: Path, needed: int, encoding: str) -> tuple[tuple[float, float], ...]:
+def _read_anchors(path: Path, needed: int, encoding: str) -> Anchors:
     text = " ".join(line for _, line in numbered_lines(read_text(path, encoding)))
     try:
         anchors = parse_anchors(re.sub(r"(?i)^anchors\s*=", "", text))
@@ -113,7 +159,7 @@ def _read_anchors(path: Path, needed: int, encoding: str) -> tuple[tuple[float, 
     return anchors
 
 
-def _class_names(network: Network, path: PathLike | None, encoding: str) -> tuple[str, ...]:
+def class_names_of(network: Network, path: PathLike | None, encoding: str) -> tuple[str, ...]:
     count = network.class_count
     if path:
         names = read_class_names(Path(path), encoding)

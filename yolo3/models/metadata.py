@@ -1,17 +1,25 @@
 """What our Keras and ONNX files record besides the weights."""
 
+from functools import reduce
+from operator import or_
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct
 
 from yolo3.errors import Yolo3Error
-from yolo3.models.layers import Layer, LayerError, Positive
+from yolo3.models.layers import Layer, LayerError, Positive, layer_types
 from yolo3.models.network import Network, Resize
 
 METADATA_KEY = "yolo3.json"
 MODEL_VERSION = 1
+MAX_METADATA_BYTES = 1 << 28
+
+if TYPE_CHECKING:
+    _AnyLayer = Layer
+else:
+    _AnyLayer = reduce(or_, layer_types().values())
 
 
 class _Versioned(Struct):
@@ -19,7 +27,7 @@ class _Versioned(Struct):
 
 
 class _Metadata(_Versioned):
-    layers: tuple[Layer, ...]
+    layers: tuple[_AnyLayer, ...]
     size: tuple[Positive, Positive]
     resize: Resize
     channels: Literal[1, 3]
@@ -39,7 +47,7 @@ def encode_metadata(network: Network) -> str:
     return msgspec.json.encode(msgspec.structs.replace(metadata, trained_on=sorted(network.trained_on))).decode()
 
 
-def decode_metadata(text: str | bytes, path: Path) -> Network:
+def decode_metadata(text: str | bytes, path: Path | str) -> Network:
     """The network, without its weights."""
     try:
         if msgspec.json.decode(text, type=_Versioned).version > MODEL_VERSION:

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import prod
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -12,8 +13,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
+from yolo3.models.anchors import Anchors
 from yolo3.models.hashing import file_sha256, remembered
-from yolo3.models.layers import Convolutional, Layer, LayerError, Shape, Yolo, convolutions, trace_shapes
+from yolo3.models.heads import Yolo
+from yolo3.models.layers import Convolutional, Layer, LayerError, Shape, trace_shapes
 
 Resize = Literal["letterbox", "stretch"]
 Floats = NDArray[np.float32]
@@ -33,8 +36,11 @@ class ConvWeights(NamedTuple):
     bias: Floats  # beta, where there is a batch norm
     norm: BatchNorm | None
 
-    def checked(self, path: Path) -> "ConvWeights":
-        if not all(np.isfinite(values).all() for values in (self.kernel, self.bias, *(self.norm or ()))):
+    def is_finite(self) -> bool:
+        return all(np.isfinite(values).all() for values in (self.kernel, self.bias, *(self.norm or ())))
+
+    def checked(self, path: Path | str) -> "ConvWeights":
+        if not self.is_finite():
             raise Yolo3Error(f"{path}: holds NaN or infinite weights; its training diverged, so use an earlier one")
         return self
 
@@ -73,7 +79,7 @@ class _FoldedWeights:
         return (ConvWeights(*each.folded(self.epsilon), None) for each in self.weights)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Network:
     layers: tuple[Layer, ...]
     size: tuple[int, int] = (416, 416)  # height, width
@@ -82,12 +88,13 @@ class Network:
     epsilon: float = DARKNET_EPSILON
     class_names: tuple[str, ...] = ()
     official: str = ""  # the name of the published weights, if it has those
-    trained_on: frozenset[str] = field(default=frozenset(), compare=False, repr=False)  # the images' content ids
-    stated_weights_id: str = field(
-        default="", compare=False, repr=False
-    )  # of an ONNX file, which cannot give its weights
-    weights: Iterable[ConvWeights] = field(default=(), compare=False, repr=False)
+    trained_on: frozenset[str] = field(default=frozenset(), compare=False)  # the images' content ids
+    stated_weights_id: str = field(default="", compare=False)  # an ONNX file cannot give its weights
+    weights: Iterable[ConvWeights] = field(default=(), compare=False)
     name: str = field(default="", compare=False)
+
+    def __repr__(self) -> str:
+        return f"<Network {self.name}: {len(self.layers)} layers, {self.size[1]}x{self.size[0]} {self.resize}>"
 
     @cached_property
     def shapes(self) -> list[Shape]:
@@ -95,7 +102,18 @@ class Network:
 
     @property
     def convolutions(self) -> list[tuple[Convolutional, int]]:
-        return list(convolutions(self.layers, self.shapes, Shape(self.channels, *self.size)))
+        """Each with its number of input channels, in the order of the weights."""
+        inputs = [self.channels, *(shape.channels for shape in self.shapes)]
+        return [(layer, inputs[index]) for index, layer in enumerate(self.layers) if isinstance(layer, Convolutional)]
+
+    @property
+    def convolution_indices(self) -> list[int]:
+        return [index for index, layer in enumerate(self.layers) if isinstance(layer, Convolutional)]
+
+    @property
+    def output_indices(self) -> list[int]:
+        """The layers that the heads read."""
+        return [index - 1 for index, layer in enumerate(self.layers) if isinstance(layer, Yolo)]
 
     @cached_property
     def heads(self) -> list[Yolo]:
@@ -104,6 +122,19 @@ class Network:
     @property
     def head_shapes(self) -> list[Shape]:
         return [shape for layer, shape in zip(self.layers, self.shapes, strict=True) if isinstance(layer, Yolo)]
+
+    @property
+    def cell_sizes(self) -> list[tuple[float, float]]:
+        """For each head, the width and height of a cell in input pixels."""
+        return [(self.size[1] / shape.width, self.size[0] / shape.height) for shape in self.head_shapes]
+
+    @property
+    def anchors(self) -> Anchors:
+        return self.heads[0].anchors
+
+    @property
+    def masks(self) -> list[tuple[int, ...]]:
+        return [head.mask for head in self.heads]
 
     @property
     def class_count(self) -> int:
@@ -121,14 +152,15 @@ class Network:
     @property
     def float_counts(self) -> list[int]:
         """For each convolution."""
-        return [
-            layer.filters * (inputs // layer.groups * layer.size**2 + (4 if layer.batch_normalize else 1))
-            for layer, inputs in self.convolutions
-        ]
+        return [sum(map(prod, layer.weight_shapes(inputs))) for layer, inputs in self.convolutions]
+
+    @property
+    def parameter_count(self) -> int:
+        return sum(self.float_counts)
 
     @property
     def masks_in_words(self) -> str:
-        return " and ".join(",".join(map(str, head.mask)) for head in self.heads)
+        return " and ".join(head.mask_text for head in self.heads)
 
     def check(self) -> None:
         """Raises ValueError, or `LayerError` where one layer is to blame."""
@@ -139,20 +171,16 @@ class Network:
         if not self.heads:
             raise ValueError("has no [yolo] layer, so it is not a YOLOv3 or YOLOv4 detector")
         for index, (layer, shape) in enumerate(zip(self.layers, self.shapes, strict=True)):
-            if (
-                shape.channels * shape.height * shape.width > _MAX_LAYER_OUTPUT
-                or not 1 / MAX_SIDE <= shape.stride <= MAX_SIDE
-            ):
-                raise LayerError(
-                    index, f"gives {shape.width}x{shape.height}x{shape.channels} values, which is past the limit"
-                )
-            if isinstance(layer, Yolo) and (layer.classes, len(layer.anchors)) != (
-                self.class_count,
-                len(self.heads[0].anchors),
+            values = shape.channels * shape.height * shape.width
+            if values > _MAX_LAYER_OUTPUT or not 1 / MAX_SIDE <= shape.stride <= MAX_SIDE:
+                size = f"{shape.width}x{shape.height}x{shape.channels}"
+                raise LayerError(index, f"gives {size} values, which is past the limit")
+            if isinstance(layer, Yolo) and (
+                layer.classes != self.class_count or len(layer.anchors) != len(self.anchors)
             ):
                 raise LayerError(index, "has another number of classes or anchors than the first [yolo] layer")
-        if (count := sum(self.float_counts)) > MAX_PARAMETERS:
-            raise ValueError(f"has {count:,} parameters, and the limit is {MAX_PARAMETERS:,}")
+        if self.parameter_count > MAX_PARAMETERS:
+            raise ValueError(f"has {self.parameter_count:,} parameters, and the limit is {MAX_PARAMETERS:,}")
 
     def fingerprint(self) -> str:
         """Changes with whatever changes the heads' outputs or their meaning. Empty for weights in memory."""
@@ -166,7 +194,7 @@ class Network:
         def digest() -> bytes:
             total = hashlib.sha256()
             for kernel, bias, norm in self.weights:  # not the variances, which take up a change of epsilon
-                for values in (kernel, bias, *(norm or ())[:2]):
+                for values in (kernel, bias, norm.gamma, norm.mean) if norm else (kernel, bias):
                     total.update(np.ascontiguousarray(values, "<f4").data)
             return total.digest()
 
@@ -183,6 +211,9 @@ class Network:
             for layer in self.layers
         ]
         return replace(self, layers=tuple(plain), weights=_FoldedWeights(self.weights, self.epsilon))
+
+    def with_weights_of(self, other: "Network") -> "Network":
+        return replace(self, weights=other.weights, trained_on=other.trained_on, official="")
 
     def with_size(self, size: tuple[int, int]) -> "Network":
         height, width = size
@@ -206,3 +237,14 @@ class Network:
     def with_masks(self, masks: Sequence[tuple[int, ...]]) -> "Network":
         pairs = zip(self.heads, masks, strict=True)
         return self.with_heads([msgspec.structs.replace(head, mask=mask) for head, mask in pairs])
+
+    def with_plain_masks(self) -> "Network":
+        """The official tiny weights skip one anchor and use another twice. New training uses each once."""
+        used = [index for mask in self.masks for index in mask]
+        if len(used) != len(self.anchors) or len(set(used)) == len(used):
+            return self
+        masks, end = [], len(used)
+        for head in self.heads:  # the first head has the largest anchors
+            masks.append(tuple(range(end - head.anchor_count, end)))
+            end -= head.anchor_count
+        return self.with_masks(masks)

@@ -27,6 +27,7 @@ class Official:
     sha256: str
     mirrors: tuple[str, ...]
     masks: tuple[tuple[int, ...], ...] | None = None  # where training used others than the architecture's
+    weights_id: str = ""  # by which such weights are known in a file that does not record their masks
 
     def network(self) -> Network:
         network = ARCHITECTURES[self.name](80)
@@ -37,8 +38,7 @@ class Official:
         trained = self.network()
         if len(network.heads) != len(trained.heads):
             raise Yolo3Error(f"these are the official {self.name} weights, which the cfg does not describe")
-        masks = [head.mask for head in trained.heads]
-        return replace(network.with_masks(masks), size=trained.size, resize=trained.resize, official=self.name)
+        return replace(network.with_masks(trained.masks), size=trained.size, resize=trained.resize, official=self.name)
 
 
 OFFICIAL = {
@@ -56,6 +56,7 @@ OFFICIAL = {
             "dccea06f59b781ec1234ddf8d1e94b9519a97f4245748a7d4db75d5b7080a42c",
             (_ULTRALYTICS, *_PJREDDIE),
             masks=((3, 4, 5), (1, 2, 3)),
+            weights_id="d10329a65791502e44025d5ba045aac113e264464a0425689f9239a0a4fc6403",
         ),
         Official(
             "yolov3-spp",
@@ -77,6 +78,14 @@ def recognise(path: Path) -> Official | None:
     size = path.stat().st_size
     same = (each for each in OFFICIAL.values() if size == each.size_in_bytes and file_sha256(path) == each.sha256)
     return next(same, None)
+
+
+def recognise_weights(network: Network) -> Official | None:
+    """In any kind of file."""
+    for official in OFFICIAL.values():
+        if official.weights_id and network.float_counts == official.network().float_counts:
+            return official if network.weights_id() == official.weights_id else None
+    return None
 
 
 def fetch(official: Official) -> Path:

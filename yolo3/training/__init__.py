@@ -1,1 +1,1 @@
-"""Anchors, augmentation, targets, the loss and the fit loop."""
+"""Batches, augmentation, targets, the loss, callbacks, anchors, and the loop of `train`."""

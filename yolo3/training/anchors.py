@@ -1,20 +1,26 @@
 """Fits anchors to a data set's boxes, and measures how well a set of anchors suits them."""
 
+import logging
 from typing import NamedTuple
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.letterbox import place
+from yolo3.models.anchors import Anchors, format_anchors, shape_iou
 from yolo3.models.network import Network
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles
+from yolo3.training.targets import anchors_in_use
 
-Anchors = tuple[tuple[float, float], ...]
+log = logging.getLogger(__name__)
 
 _RESTARTS = 5
 _MAX_ROUNDS = 100
 _MAX_SAMPLE = 20_000
+_WORTHWHILE_IOU, _WORTHWHILE_RECALL = 0.1, 0.03
+_POOR_RECALL = 0.75
+_OBJECTS_FOR_AN_ANCHOR = 5
 
 
 class AnchorQuality(NamedTuple):
@@ -22,11 +28,9 @@ class AnchorQuality(NamedTuple):
     best_possible_recall: float  # the share of objects that some anchor overlaps by 0.5 or more
     objects_per_head: list[int]
 
-
-def shape_iou(sizes: Doubles, anchors: Doubles) -> Doubles:
-    """(sizes, anchors): the IoU of boxes that share a centre."""
-    shared = np.minimum(sizes[:, :1], anchors[:, 0]) * np.minimum(sizes[:, 1:], anchors[:, 1])
-    return shared / (sizes.prod(axis=1)[:, None] + anchors.prod(axis=1) - shared)
+    def is_clearly_above(self, other: "AnchorQuality") -> bool:
+        recall_gain = self.best_possible_recall - other.best_possible_recall
+        return self.mean_iou - other.mean_iou >= _WORTHWHILE_IOU or recall_gain >= _WORTHWHILE_RECALL
 
 
 def sizes_at_input(table: BoxTable, network: Network) -> Doubles:
@@ -34,9 +38,8 @@ def sizes_at_input(table: BoxTable, network: Network) -> Doubles:
     assert table.image_sizes is not None
     distinct, kind = np.unique(table.image_sizes.astype(int), axis=0, return_inverse=True)
     scales = np.array([place(width, height, network).resized for width, height in distinct.tolist()]) / distinct
-    sizes = (table.boxes[:, 2:] - table.boxes[:, :2]) * scales[
-        kind.ravel()[table.image_ids]
-    ]  # NumPy 2.0.0 gives a column
+    image_scales = scales[kind.ravel()]  # NumPy 2.0.0 gives a column
+    sizes = (table.boxes[:, 2:] - table.boxes[:, :2]) * image_scales[table.image_ids]
     return sizes[(sizes.min(axis=1) > 0) & ~table.ignored]
 
 
@@ -67,26 +70,22 @@ def _cluster(sizes: Doubles, count: int, random: np.random.Generator) -> Doubles
     return anchors
 
 
-def with_plain_masks(network: Network) -> Network:
-    """The official tiny weights skip one anchor and use another twice. New training uses each once."""
-    masks = [head.mask for head in network.heads]
-    used = [index for mask in masks for index in mask]
-    if not len(used) == len(network.heads[0].anchors) > len(set(used)):
-        return network
-    ends = np.cumsum([len(mask) for mask in masks[::-1]])[::-1].tolist()
-    return network.with_masks([tuple(range(end - len(mask), end)) for mask, end in zip(masks, ends, strict=True)])
-
-
-def head_anchors(network: Network) -> tuple[Doubles, list[tuple[int, int]]]:
-    """The anchors in use, head by head, and each one's head and place in that head's mask."""
-    places = [(number, place) for number, head in enumerate(network.heads) for place in range(len(head.mask))]
-    return np.array([head.anchors[index] for head in network.heads for index in head.mask], np.float64), places
-
-
 def anchor_quality(sizes: Doubles, network: Network) -> AnchorQuality:
-    anchors, places = head_anchors(network)
+    anchors, owners = anchors_in_use(network)
     ious = shape_iou(sizes, anchors)
-    heads = np.array([head for head, _ in places])[ious.argmax(axis=1)]
+    heads = np.array([head for head, _ in owners])[ious.argmax(axis=1)]
     best = ious.max(axis=1)
     per_head = np.bincount(heads, minlength=len(network.heads)).tolist()
     return AnchorQuality(float(best.mean()), float((best >= 0.5).mean()), per_head)
+
+
+def better_anchors(source: Network, objects: BoxTable, seed: int) -> Anchors | None:
+    """Fitted anchors, if the model's own suit these objects badly. Otherwise its trained heads are worth more."""
+    sizes, count = sizes_at_input(objects, source), len(source.anchors)
+    recall = anchor_quality(sizes, source.with_plain_masks()).best_possible_recall
+    if recall >= _POOR_RECALL or len(np.unique(sizes, axis=0)) < _OBJECTS_FOR_AN_ANCHOR * count:
+        return None
+    anchors = fit_anchors(sizes, count, seed)
+    message = "The model's anchors suit only %.0f%% of the objects, so fitted ones are used: %s"
+    log.info(message, 100 * recall, format_anchors(anchors))
+    return anchors

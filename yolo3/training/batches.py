@@ -1,79 +1,142 @@
-"""Augmented batches, made on threads ahead of the training step. The seed and the epoch decide each one."""
+"""`Batches`: a data set as Keras's `fit` takes it. The seed and the epoch decide each batch."""
 
 import os
-from collections.abc import Generator, Iterable
 from dataclasses import replace
-from itertools import count
+from math import ceil
+from typing import Any
 
 import numpy as np
 
+from yolo3.datasets.class_numbers import in_class_order
+from yolo3.datasets.dataset import Dataset
+from yolo3.errors import Yolo3Error, listed, require_fraction
 from yolo3.inference.letterbox import place, shrink, to_grey
 from yolo3.io.images import read_image
-from yolo3.models.network import Floats, Network
-from yolo3.parallel import ordered_map
-from yolo3.training.augmentation import Sample, augment
-from yolo3.training.data import Examples
-from yolo3.training.loss import OBJECTS_AT_ONCE
-from yolo3.training.targets import Kind, Slots
+from yolo3.models.keras.description import describe, redescribe
+from yolo3.models.keras.keras_import import keras
+from yolo3.models.network import Floats
+from yolo3.structures.box_table import BoxTable
+from yolo3.training.augmentation import MOSAIC_IMAGES, Sample, augment, centre
+from yolo3.training.data import Examples, as_examples, unknown_classes
+from yolo3.training.targets import OBJECTS_AT_ONCE, Kind, Objects, make_targets
 
+MOSAIC_SHARE = 0.25
 _CACHE_BYTES = 1 << 30
-_MOSAIC_SHARE = 0.25
+_MAX_WORKERS = 8
 
 
-class Batches:
-    def __init__(self, examples: Examples, network: Network, size: int, seed: int, flip: bool) -> None:
-        table = examples.table
+class Batches(keras.utils.PyDataset):  # type: ignore[misc]
+    """Images and their targets for `YoloLoss`: `model.fit(Batches(data["train"], model))`.
+
+    The labels are checked first. An item is (images, targets), with an array of targets for each head. The images
+    share one canvas: the smallest letterbox that three quarters of them fit.
+
+    Args:
+        data: From `load_dataset`. Its classes are paired with the model's by name.
+        model: From `load_model`.
+        batch_size: Images in a batch.
+        training: Whether the model learns from these images. They are then shuffled and augmented, and the model
+            records them, so that scoring can leave them out. By default true, except for a `val` or `test` split.
+        augment: In training, change each image's scale, position and colour, and apply `flip` and `mosaic`.
+        flip: Mirror half of the images.
+        mosaic: The share of the images that are made of four.
+        seed: Of the order and the augmentation.
+    """
+
+    def __init__(
+        self,
+        data: Dataset | Examples,
+        model: keras.Model,
+        batch_size: int = 8,
+        *,
+        training: bool | None = None,
+        augment: bool = True,
+        flip: bool = True,
+        mosaic: float = MOSAIC_SHARE,
+        seed: int = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**{"workers": min(_MAX_WORKERS, max(1, (os.cpu_count() or 2) // 2)), **kwargs})
+        if batch_size < 1:
+            raise Yolo3Error(f"`batch_size` is {batch_size}, but must be above 0")
+        require_fraction("`mosaic`", mosaic)
+        network, examples = describe(model), as_examples(data)
+        if unknown := unknown_classes(examples.table, network.class_names):
+            raise Yolo3Error(f"the model has no class {listed(unknown)}; load it with new_classes=data.class_names")
+        table = in_class_order(examples.table, network.class_names)
         assert table.image_sizes is not None
-        self._examples, self._channels, self._size, self._seed, self._flip = (
-            examples,
-            network.channels,
-            size,
-            seed,
-            flip,
-        )
-        self._placements = [place(width, height, network) for width, height in table.image_sizes.astype(int).tolist()]
-        kinds = np.where(table.ignored, Kind.IGNORED, Kind.POSITIVE)
-        objects = np.column_stack([table.boxes, table.class_ids, kinds if table.crowd is None else kinds + table.crowd])
-        self._objects = [objects[rows] for rows in table.rows_by_image()]
-        self._rows = -(-4 * max(map(len, self._objects)) // OBJECTS_AT_ONCE) * OBJECTS_AT_ONCE  # room for any mosaic
-        self._cache: dict[int, Sample] = {}
-        self._cache_limit = _CACHE_BYTES // (3 * network.size[0] * network.size[1])
-        self.per_epoch = -(-len(examples.paths) // size)
 
-        # The canvas that three quarters of the images fit, so that little time is spent on grey.
+        self.training = getattr(data, "split", "") not in ("val", "test") if training is None else training
+        self.batch_size, self.augment, self.flip, self.mosaic, self.seed = batch_size, augment, flip, mosaic, seed
+        self.epoch = 0
+        self._paths, self._objects = examples.paths, _objects_by_image(table)
+        self._placements = [place(width, height, network) for width, height in table.image_sizes.astype(int).tolist()]
         width, height = np.quantile([each.canvas for each in self._placements], 0.75, axis=0, method="higher").tolist()
         self.canvas = (height, width)
-        self.slots = Slots(replace(network, size=self.canvas))
+        self._network = replace(network, size=self.canvas)
+        most_objects = MOSAIC_IMAGES * max(1, *(len(each.boxes) for each in self._objects))
+        self._rows = ceil(most_objects / OBJECTS_AT_ONCE) * OBJECTS_AT_ONCE
+        self._cache: dict[int, Sample] = {}
+        self._cache_limit = _CACHE_BYTES // (3 * network.size[0] * network.size[1])
+        self._order = (-1, np.arange(0))  # an epoch, and the order of its images
+        if self.training:
+            redescribe(model, replace(network, trained_on=network.trained_on.union(examples.content_ids)))
 
-    def stream(self, first_epoch: int, mosaic_until: int) -> Generator[tuple[Floats, Floats], None, None]:
-        """Endless, because Keras reads ahead."""
+    def __len__(self) -> int:
+        return ceil(len(self._paths) / self.batch_size)
 
-        def plans() -> Iterable[tuple[list[int], bool, tuple[int, ...]]]:
-            for epoch in count(first_epoch):
-                order = np.random.default_rng([self._seed, epoch]).permutation(len(self._objects))
-                for step, images in enumerate(np.resize(order, (self.per_epoch, self._size)).tolist()):
-                    yield images, epoch < mosaic_until, (self._seed, epoch, step + 1)
+    def __repr__(self) -> str:
+        size = f"{self.canvas[1]}x{self.canvas[0]}"
+        return f"<Batches: {len(self._paths):,} images at {size}, {self.batch_size} at a time>"
 
-        return ordered_map(lambda plan: self._batch(*plan), plans(), threads=min(8, max(1, (os.cpu_count() or 2) // 2)))
-
-    def _batch(self, images: list[int], mosaic: bool, seed: tuple[int, ...]) -> tuple[Floats, Floats]:
-        random = np.random.default_rng(seed)
-        pixels, targets = np.empty((len(images), *self.canvas, self._channels), np.float32), []
+    def __getitem__(self, index: int) -> tuple[Floats, tuple[Floats, ...]]:
+        index = range(len(self))[index]
+        random = np.random.default_rng([self.seed, self.epoch, index + 1])
+        images = self._images_of(index)
+        pixels, targets = np.empty((len(images), *self.canvas, self._network.channels), np.float32), []
         for position, image in enumerate(images):
-            others = random.integers(len(self._objects), size=3 if mosaic and random.random() < _MOSAIC_SHARE else 0)
-            sample = augment([self._sample(each) for each in (image, *others)], self.canvas, random, self._flip)
-            canvas = sample.pixels if self._channels == 3 else to_grey(sample.pixels)
+            sample = self._on_canvas(image, random)
+            canvas = sample.pixels if self._network.channels == 3 else to_grey(sample.pixels)
             np.divide(canvas, np.float32(255), out=pixels[position])
-            targets.append(self.slots.targets(sample.objects, self._rows))
-        return pixels, np.stack(targets)
+            targets.append(make_targets(sample.objects, self._network, self._rows))
+        return pixels, tuple(np.stack(head) for head in zip(*targets, strict=True))
+
+    def on_epoch_end(self) -> None:
+        self.epoch += 1
+
+    def _images_of(self, index: int) -> list[int]:
+        positions = np.arange(index * self.batch_size, (index + 1) * self.batch_size)
+        if not self.training:
+            return positions[positions < len(self._paths)].tolist()
+        if self._order[0] != self.epoch:
+            self._order = self.epoch, np.random.default_rng([self.seed, self.epoch]).permutation(len(self._paths))
+        # The last batch is filled up from the first, because batch norm does badly on a few images.
+        return self._order[1].take(positions, mode="wrap").tolist()
+
+    def _on_canvas(self, image: int, random: np.random.Generator) -> Sample:
+        if not (self.training and self.augment):
+            return centre(self._sample(image), self.canvas)
+        images = [image]
+        if self.mosaic and random.random() < self.mosaic:
+            images += random.integers(len(self._paths), size=MOSAIC_IMAGES - 1).tolist()
+        return augment([self._sample(each) for each in images], self.canvas, random, self.flip)
 
     def _sample(self, image: int) -> Sample:
+        """At the scale at which detection would see it."""
         if image in self._cache:
             return self._cache[image]
-        placement, objects = self._placements[image], self._objects[image].copy()
-        objects[:, :4] *= np.tile(np.divide(placement.resized, placement.original), 2)
-        pixels = read_image(self._examples.paths[image], pixels_needed=max(placement.resized)).pixels
-        sample = Sample(shrink(pixels, placement.resized), objects)
+        placement, objects = self._placements[image], self._objects[image]
+        boxes = objects.boxes * np.tile(np.divide(placement.resized, placement.original), 2)
+        pixels = read_image(self._paths[image], pixels_needed=max(placement.resized)).pixels
+        sample = Sample(shrink(pixels, placement.resized), objects._replace(boxes=boxes))
         if len(self._cache) < self._cache_limit:
             self._cache[image] = sample
         return sample
+
+
+def _objects_by_image(table: BoxTable) -> list[Objects]:
+    kinds = np.where(table.ignored, Kind.IGNORED, Kind.POSITIVE)
+    if table.crowd is not None:
+        kinds[table.crowd] = Kind.CROWD
+    objects = Objects(table.boxes, table.class_ids, kinds)
+    return [objects.where(rows) for rows in table.rows_by_image()]

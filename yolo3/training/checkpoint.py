@@ -1,6 +1,7 @@
-"""What `--resume` needs: the weights, the optimiser and the history, in one file of plain arrays."""
+"""What `resume` needs: the weights, the optimiser and the history, in one file of plain arrays."""
 
 import zipfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,11 +12,14 @@ from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import atomic_path
+from yolo3.models.network import BatchNorm, ConvWeights
 
-CHECKPOINT_VERSION = 2  # a run that began at version 1 stays there, because its images were chosen another way
+CHECKPOINT_VERSION = 3
 
 
 class Epoch(Struct):
+    """One row of `history.csv`. `map` is the validation mAP."""
+
     epoch: int  # from 1
     loss: float
     map: float
@@ -23,27 +27,33 @@ class Epoch(Struct):
     seconds: float
 
 
+def best_epoch(history: Sequence[Epoch]) -> Epoch:
+    """Of equals, the latest."""
+    return max(reversed(history), key=lambda epoch: epoch.map)
+
+
 class _Header(Struct):
     version: int
     job: dict[str, Any]  # everything that must be the same to go on
     history: list[Epoch]
+    first_version: int | None = None
 
 
 class Checkpoint(NamedTuple):
     job: dict[str, Any]
     history: list[Epoch]
-    weights: list[NDArray[Any]]
+    weights: list[ConvWeights]
     optimiser: list[NDArray[Any]]
-    version: int = CHECKPOINT_VERSION
+    version: int = CHECKPOINT_VERSION  # that it was read from
+    first_version: int = CHECKPOINT_VERSION  # that the run began with; version 1 chose its images another way
 
     def save(self, path: Path) -> None:
-        header = np.frombuffer(msgspec.json.encode(_Header(self.version, self.job, self.history)), np.uint8)
-        groups = {"weights": self.weights, "optimiser": self.optimiser}
-        arrays: dict[str, Any] = {
-            f"{group}_{i}": each for group, items in groups.items() for i, each in enumerate(items)
-        }
+        header = msgspec.json.encode(_Header(CHECKPOINT_VERSION, self.job, self.history, self.first_version))
+        arrays: dict[str, Any] = {"header": np.frombuffer(header, np.uint8)}
+        for group, items in (("weights", _as_arrays(self.weights)), ("optimiser", self.optimiser)):
+            arrays |= {f"{group}_{number}": array for number, array in enumerate(items)}
         with atomic_path(path) as temporary:
-            np.savez(temporary, header=header, **arrays)
+            np.savez(temporary, **arrays)
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
@@ -52,9 +62,31 @@ def read_checkpoint(path: Path) -> Checkpoint:
             header = msgspec.json.decode(arrays["header"].tobytes(), type=_Header)
             if header.version > CHECKPOINT_VERSION:
                 raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to resume it")
-            weights, optimiser = (
-                [arrays[name] for name in arrays if name.startswith(group)] for group in ("weights", "optimiser")
-            )
-            return Checkpoint(header.job, header.history, weights, optimiser, header.version)
-    except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise Yolo3Error(f"{path}: is damaged ({error}); start anew from last.keras with `model`") from error
+            weights = _as_weights([arrays[name] for name in arrays if name.startswith("weights")])
+            optimiser = [arrays[name] for name in arrays if name.startswith("optimiser")]
+    except (ValueError, LookupError, EOFError, zipfile.BadZipFile) as error:
+        raise Yolo3Error(f"{path}: is damaged ({error}); start a new run with last.keras as `model`") from error
+    first_version = header.first_version or header.version
+    return Checkpoint(header.job, header.history, weights, optimiser, header.version, first_version)
+
+
+def _as_arrays(weights: list[ConvWeights]) -> list[NDArray[Any]]:
+    """Each convolution's arrays in the order of their names. A kernel is (height, width, inputs, filters)."""
+    arrays = []
+    for kernel, bias, norm in weights:
+        kernel = kernel.transpose(2, 3, 1, 0)
+        arrays += [bias, norm.gamma, kernel, norm.mean, norm.variance] if norm else [bias, kernel]
+    return arrays
+
+
+def _as_weights(arrays: list[NDArray[Any]]) -> list[ConvWeights]:
+    weights = []
+    while arrays:
+        norm = None
+        if arrays[1].ndim == 4:
+            bias, kernel, *arrays = arrays
+        else:
+            bias, gamma, kernel, mean, variance, *arrays = arrays
+            norm = BatchNorm(gamma, mean, variance)
+        weights.append(ConvWeights(kernel.transpose(3, 2, 0, 1), bias, norm))
+    return weights

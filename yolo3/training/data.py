@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,9 +11,11 @@ import numpy as np
 
 from yolo3.datasets.checks import check_labels
 from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.splitting import content_ids
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Indices
+from yolo3.structures.class_names import pair_classes
 
 log = logging.getLogger(__name__)
 
@@ -41,8 +44,22 @@ def data_digest(training: Examples, validation: Examples) -> str:
     return digest.hexdigest()
 
 
-def checked_examples(data: Dataset, content_ids: list[str | None]) -> Examples:
-    """Stops at faults that would teach wrong things, and leaves out boxes that teach nothing."""
+def as_examples(data: Dataset | Examples) -> Examples:
+    if isinstance(data, Examples):
+        return data
+    if not isinstance(data, Dataset) or not len(data):
+        raise Yolo3Error(f"got {data!r:.60}; give a data set with images, from yolo3.load_dataset")
+    return checked_examples(data, content_ids(data.image_paths))
+
+
+def unknown_classes(table: BoxTable, class_names: Sequence[str]) -> list[str]:
+    """The classes that have objects in the table, but are not among these names."""
+    partners = pair_classes(table.class_names, class_names)
+    return [table.class_names[class_id] for class_id in np.unique(table.class_ids) if partners[class_id] < 0]
+
+
+def checked_examples(data: Dataset, contents: list[str | None]) -> Examples:
+    """Raises at faults that would spoil the training, and leaves out boxes that have no area."""
     if not data.image_folders:
         raise Yolo3Error(f"{data.path}: the images of these labels were not found; give `images`")
     problems = check_labels(data)
@@ -68,4 +85,4 @@ def checked_examples(data: Dataset, content_ids: list[str | None]) -> Examples:
     usable = (boxes[:, 2:] - boxes[:, :2]).min(axis=1) > 1
     if not usable.all():
         log.warning("Left out %s: empty, inverted or outside the image.", counted(int((~usable).sum()), "box"))
-    return Examples(replace(table, boxes=boxes, box_areas=None)[usable], paths, [each or "" for each in content_ids])
+    return Examples(replace(table, boxes=boxes, box_areas=None)[usable], paths, [each or "" for each in contents])

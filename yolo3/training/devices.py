@@ -14,7 +14,7 @@ T = TypeVar("T")
 
 
 def tune_for_the_cpu() -> None:
-    # Operations that run side by side only push each other out of the cache.
+    # Operations that run side by side are slower, because they compete for the processor's cache.
     os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
     if backend_name() == "tensorflow":  # this pass fails on a leaky activation's gradient, and prints an error
         import_module("tensorflow").config.optimizer.set_experimental_options({"remapping": False})

@@ -1,109 +1,133 @@
-"""The YOLOv3 loss, in `keras.ops` so that it runs on every backend."""
+"""`YoloLoss`, in `keras.ops` so that it runs on every backend."""
 
-from collections.abc import Callable
-from math import pi
-from typing import Literal
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal, Self, get_args
 
-from yolo3.models.keras.builder import Tensor
+from yolo3.errors import Yolo3Error
+from yolo3.models.heads import Tensor
+from yolo3.models.keras.decoding import flatten_head, input_size, slot_priors, take_rows
+from yolo3.models.keras.description import describe
+from yolo3.models.keras.iou import centres, complete_iou, iou, sizes
 from yolo3.models.keras.keras_import import keras
-from yolo3.training.targets import CLASS, KIND, SLOT, Kind, Slots
+from yolo3.models.metadata import decode_metadata, encode_metadata
+from yolo3.models.network import Network
+from yolo3.training.targets import OBJECTS_AT_ONCE, Kind, Targets
 
 BoxLoss = Literal["ciou", "paper"]
 
+TERMS = ("box", "objectness", "class")
 IGNORE_IOU = 0.5
 CIOU_WEIGHT = 3.0
-MAX_LOG_SIZE = 8.0  # bounds exp
-OBJECTS_AT_ONCE = 8  # the rows of targets must be a multiple of this
-_TINY = 1e-7
+_SMALLEST_SIZE = 1e-7  # padding has no size, and its logarithm must stay finite
 
 ops = keras.ops
 
 
-def yolo_loss(slots: Slots, box_loss: BoxLoss = "ciou") -> Callable[[Tensor, Tensor], Tensor]:
-    """A function of the targets and the (images, slots, 5 + classes) predictions that gives each image's loss."""
-    slot_geometry = slots.geometry()
+@keras.saving.register_keras_serializable("yolo3")
+class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
+    """The YOLOv3 loss, for the targets that `Batches` makes: `model.compile(optimizer, loss=YoloLoss(model))`.
 
-    def loss(targets: Tensor, predictions: Tensor) -> Tensor:
-        geometry = ops.convert_to_tensor(slot_geometry)
-        ignored = _ignored(targets, ops.stop_gradient(_boxes(predictions[..., :4], geometry)))
-        as_background = ops.where(ignored, 0.0, ops.softplus(predictions[..., 4]))
+    The model then also logs `box_loss`, `objectness_loss` and `class_loss`, which add up to `loss`. It saves itself
+    without this loss, so that plain Keras can open the file; compile it again to go on training.
 
-        has_slot = targets[..., SLOT] >= 0
-        positive = ops.logical_and(has_slot, ops.equal(targets[..., KIND], float(Kind.POSITIVE)))
-        slot = ops.cast(ops.maximum(targets[..., SLOT], 0), "int32")
-        images, count, depth = ops.shape(predictions)
-        flat = slot + ops.expand_dims(ops.arange(images, dtype="int32") * count, 1)
-        own, own_geometry = (
-            ops.take(ops.reshape(predictions, (-1, depth)), flat, axis=0),
-            ops.take(geometry, slot, axis=0),
-        )
-        not_background = ops.where(has_slot, ops.take(ops.reshape(as_background, (-1,)), flat), 0.0)
+    Args:
+        model: From `load_model`.
+        box_loss: "ciou" is 3 × (1 - CIoU). "paper" is cross-entropy on the centre and squared error on the log size.
+    """
 
-        classes = ops.one_hot(ops.cast(targets[..., CLASS], "int32"), depth - 5, dtype="float32")
-        if box_loss == "ciou":
-            boxes = CIOU_WEIGHT * (1 - _complete_iou(_boxes(own[..., :4], own_geometry), targets[..., :4]))
+    def __init__(self, model: keras.Model | Network, box_loss: BoxLoss = "ciou", **kwargs: Any) -> None:
+        super().__init__(**{"name": "yolo_loss", "dtype": "float32", **kwargs})
+        if box_loss not in get_args(BoxLoss):
+            raise Yolo3Error(f"`box_loss` is {box_loss!r}, but must be 'ciou' or 'paper'")
+        self.box_loss = box_loss
+        self._network = replace(describe(model), trained_on=frozenset())
+        self._model = None if isinstance(model, Network) else model
+        if self._model is not None and not hasattr(self._model, "loss_terms"):
+            self._model.loss_terms = [keras.metrics.Mean(name=f"{term}_loss") for term in TERMS]
+            self._model.get_compile_config = partial(_compile_config, self._model)
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
+        if keras.tree.is_nested(y_pred):  # from a custom training loop
+            return sum(self.terms(y_true, y_pred).values())
+        terms = self._terms(y_true, y_pred)
+        if self._model is not None and self in keras.tree.flatten(self._model.loss):
+            for metric, term in zip(self._model.loss_terms, terms, strict=True):
+                metric.update_state(term * len(self._network.heads))  # a mean over the heads' calls, made a sum
+        return sum(terms)
+
+    def terms(self, y_true: Any, y_pred: Any) -> dict[str, Tensor]:
+        """Each image's "box", "objectness" and "class" loss, from a batch's targets and the model's outputs."""
+        pairs = zip(keras.tree.flatten(y_true), keras.tree.flatten(y_pred), strict=True)
+        heads = [self._terms(ops.convert_to_tensor(packed), ops.convert_to_tensor(raw)) for packed, raw in pairs]
+        return {name: sum(values) for name, values in zip(TERMS, zip(*heads, strict=True), strict=True)}
+
+    def _terms(self, packed: Tensor, raw: Tensor) -> tuple[Tensor, ...]:
+        """One head's `TERMS`, each with a value for each image."""
+        heads = self._network.heads
+        number = Targets.head_of(packed)
+        if len(packed.shape) != 3 or number not in range(len(heads)) or raw.shape[-1] != heads[number].channels:
+            raise Yolo3Error("YoloLoss needs the raw outputs of the model that it was made for, and yolo3.Batches")
+        head, cell_size = heads[number], self._network.cell_sizes[number]
+        targets, predictions = Targets.unpack(ops, packed), flatten_head(raw, head)
+
+        # Every prediction is background, unless it is ignored or belongs to an object.
+        boxes = ops.stop_gradient(head.boxes(ops, predictions, slot_priors(raw, head, cell_size)))
+        as_background = ops.where(_ignored(targets, boxes), 0.0, head.objectness_loss(ops, predictions, False))
+        slots, has_slot = ops.maximum(targets.slots, 0), targets.slots >= 0
+        not_background = ops.where(has_slot, take_rows(as_background[..., None], slots)[..., 0], 0.0)
+        background = ops.sum(as_background, axis=1) - ops.sum(not_background, axis=1)
+
+        # Each object's own prediction: (images, objects, depth).
+        own, priors = take_rows(predictions, slots), slot_priors(raw, head, cell_size, slots)
+        if self.box_loss == "ciou":
+            box = CIOU_WEIGHT * (1 - complete_iou(head.boxes(ops, own, priors), targets.boxes))
         else:
-            boxes = _paper_box_loss(own[..., :4], own_geometry, targets[..., :4], slots.width * slots.height)
-        as_object = boxes + ops.softplus(-own[..., 4]) + ops.sum(_cross_entropy(classes, own[..., 5:]), axis=-1)
-        return ops.sum(as_background, axis=1) + ops.sum(ops.where(positive, as_object, 0.0) - not_background, axis=1)
+            true_sizes = ops.maximum(sizes(targets.boxes), _SMALLEST_SIZE)
+            small_box_weight = 2 - ops.prod(true_sizes / input_size(raw, cell_size), axis=-1)
+            box = small_box_weight * head.offset_loss(ops, own, priors, centres(targets.boxes), true_sizes)
 
-    return loss
+        is_positive = has_slot & ops.equal(targets.kinds, Kind.POSITIVE.value)
 
+        def over_positives(values: Tensor) -> Tensor:
+            return ops.sum(ops.where(is_positive, values, 0.0), axis=1)
 
-def _cross_entropy(truth: Tensor, logits: Tensor) -> Tensor:
-    return ops.softplus(logits) - truth * logits
+        objectness = background + over_positives(head.objectness_loss(ops, own, True))
+        return over_positives(box), objectness, over_positives(head.class_loss(ops, own, targets.class_ids))
 
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "model": encode_metadata(self._network), "box_loss": self.box_loss}
 
-def _boxes(offsets: Tensor, geometry: Tensor) -> Tensor:
-    cell, cell_size, anchor, scale = geometry[..., :2], geometry[..., 2:4], geometry[..., 4:6], geometry[..., 6:]
-    centre = (cell + scale * ops.sigmoid(offsets[..., :2]) - (scale - 1) / 2) * cell_size
-    half = anchor * ops.exp(ops.minimum(offsets[..., 2:], MAX_LOG_SIZE)) / 2
-    return ops.concatenate([centre - half, centre + half], axis=-1)
-
-
-def _iou(a: list[Tensor], b: list[Tensor]) -> Tensor:
-    """Each is left, top, right and bottom."""
-    width, height = (ops.relu(ops.minimum(a[i + 2], b[i + 2]) - ops.maximum(a[i], b[i])) for i in (0, 1))
-    area_a, area_b = ((box[2] - box[0]) * (box[3] - box[1]) for box in (a, b))
-    return width * height / (area_a + area_b - width * height + _TINY)
+    @classmethod
+    def from_config(cls, config: dict[str, Any]) -> Self:
+        return cls(**{**config, "model": decode_metadata(config["model"], cls.__name__)})
 
 
-def _ignored(targets: Tensor, boxes: Tensor) -> Tensor:
+def _compile_config(model: keras.Model) -> dict[str, Any]:
+    """Takes the place of the model's `get_compile_config`. Plain Keras refuses a file that names an unknown loss."""
+    config = keras.Model.get_compile_config(model)
+    if any(isinstance(loss, YoloLoss) for loss in keras.tree.flatten(model.loss)):
+        config["loss"] = None
+    return config
+
+
+def _ignored(targets: Targets, boxes: Tensor) -> Tensor:
     """(images, slots): the predictions that overlap an object well, or whose centre lies in a crowd.
 
-    The loop takes a few objects at a time and stops at the last real one, so padding costs nothing.
+    The loop takes a few objects at a time and stops after the last real one, so that padding costs nothing.
     """
-    predicted = [ops.expand_dims(side, 1) for side in ops.unstack(boxes, axis=-1)]
-    x, y = (predicted[0] + predicted[2]) / 2, (predicted[1] + predicted[3]) / 2
-    objects = ops.max(ops.sum(ops.cast(targets[..., KIND] > 0, "int32"), axis=1))
+    boxes = ops.expand_dims(boxes, 1)  # (images, 1, slots, 4)
+    x, y = ops.unstack(centres(boxes), axis=-1)
+    most_objects = ops.max(ops.sum(ops.cast(targets.kinds > Kind.PADDING.value, "int32"), axis=1))
 
     def step(start: Tensor, ignored: Tensor) -> tuple[Tensor, Tensor]:
-        some = ops.take(targets, start + ops.arange(OBJECTS_AT_ONCE, dtype="int32"), axis=1)
-        left, top, right, bottom, *_, kind = (ops.expand_dims(column, 2) for column in ops.unstack(some, axis=-1))
-        right_of_crowd = ops.where(ops.equal(kind, float(Kind.CROWD)), right, left)
-        in_crowd = (x > left) & (x < right_of_crowd) & (y > top) & (y < bottom)
-        near = ops.any((_iou(predicted, [left, top, right, bottom]) > IGNORE_IOU) | in_crowd, axis=1)
+        rows = start + ops.arange(OBJECTS_AT_ONCE, dtype="int32")
+        objects = ops.expand_dims(ops.take(targets.boxes, rows, axis=1), 2)  # (images, objects, 1, 4)
+        is_crowd = ops.expand_dims(ops.equal(ops.take(targets.kinds, rows, axis=1), Kind.CROWD.value), 2)
+        left, top, right, bottom = ops.unstack(objects, axis=-1)
+        in_crowd = is_crowd & (x > left) & (x < right) & (y > top) & (y < bottom)
+        near = ops.any((iou(boxes, objects) > IGNORE_IOU) | in_crowd, axis=1)
         return start + OBJECTS_AT_ONCE, ops.reshape(ignored | near, ops.shape(ignored))
 
-    start = ops.zeros((), "int32"), ops.zeros_like(boxes[..., 0], "bool")
-    return ops.while_loop(lambda first, _: first < objects, step, start)[1]
-
-
-def _complete_iou(a: Tensor, b: Tensor) -> Tensor:
-    """CIoU (Zheng et al., 2020): IoU less a term for the centres' distance and one for the aspect ratios."""
-    iou = _iou(ops.unstack(a, axis=-1), ops.unstack(b, axis=-1))
-    between = (a[..., :2] + a[..., 2:] - b[..., :2] - b[..., 2:]) / 2
-    diagonal = ops.maximum(a[..., 2:], b[..., 2:]) - ops.minimum(a[..., :2], b[..., :2])
-    distance = ops.sum(ops.square(between), axis=-1) / (ops.sum(ops.square(diagonal), axis=-1) + _TINY)
-    angle_a, angle_b = (ops.arctan((box[..., 2] - box[..., 0]) / (box[..., 3] - box[..., 1] + 1e-3)) for box in (a, b))
-    aspect = 4 / pi**2 * ops.square(angle_a - angle_b)
-    return iou - distance - aspect * ops.stop_gradient(aspect / (1 - iou + aspect + _TINY))
-
-
-def _paper_box_loss(offsets: Tensor, geometry: Tensor, truth: Tensor, canvas_area: int) -> Tensor:
-    """Cross-entropy on the centre and half the squared error on the log size, with more weight on small boxes."""
-    cell, cell_size, anchor, scale = geometry[..., :2], geometry[..., 2:4], geometry[..., 4:6], geometry[..., 6:]
-    size = ops.maximum(truth[..., 2:] - truth[..., :2], _TINY)
-    within = ((truth[..., :2] + truth[..., 2:]) / 2 / cell_size - cell + (scale - 1) / 2) / scale
-    errors = _cross_entropy(within, offsets[..., :2]) + ops.square(ops.log(size / anchor) - offsets[..., 2:]) / 2
-    return (2 - size[..., 0] * size[..., 1] / canvas_area) * ops.sum(errors, axis=-1)
+    start = ops.zeros((), "int32"), ops.zeros_like(x[:, 0], "bool")
+    return ops.while_loop(lambda first, _: first < most_objects, step, start)[1]

@@ -25,7 +25,7 @@ def examples_of_checkpoint(
     checkpoint: Path, data: Path, options: ReadOptions, split: Path | None, validation: Path | None, seed: int
 ) -> tuple[Examples, Examples] | None:
     """The images that an earlier version chose, if that is what the checkpoint was trained on."""
-    if not checkpoint.is_file() or (saved := read_checkpoint(checkpoint)).version > 1:
+    if not checkpoint.is_file() or (saved := read_checkpoint(checkpoint)).first_version > 1:
         return None
     with suppress(Yolo3Error):
         layout = undescribed_layout(voc_year(data, split), options) if data.is_dir() else find_layout(data, options)
@@ -48,12 +48,12 @@ def _earlier_examples(
     data = data.keep_images(np.argsort(is_background, kind="stable"))
     training = checked_examples(data, content_ids(data.image_paths))
     if not validation and not (is_darknet and "val" in layout.splits):
-        return with_one_class_list(layout, *hold_out(training, seed, with_copies=False))
+        return with_one_class_list(layout.path, layout.options, *hold_out(training, seed, with_copies=False))
     held_out = validation_set(layout, validation or Path("val"))
     validating = checked_examples(held_out, content_ids(held_out.image_paths))
     reserved = set(validating.paths)
     training = training.keep(np.flatnonzero([path not in reserved for path in training.paths]))
-    return with_one_class_list(layout, training, validating)
+    return with_one_class_list(layout.path, layout.options, training, validating)
 
 
 def _with_classes(examples: Examples, names: list[str]) -> Examples:

@@ -10,9 +10,9 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.files import write_atomically
 from yolo3.io.output_folder import OutputFolder
 from yolo3.io.replacing import require_replaceable
-from yolo3.models.keras.keras_file import read_keras, save_keras
+from yolo3.models.keras.keras_file import is_ours, read_keras, save_keras
 from yolo3.models.network import Network
-from yolo3.training.checkpoint import Epoch
+from yolo3.training.checkpoint import Epoch, best_epoch
 from yolo3.training.data import Examples
 
 BEST, LAST, CHECKPOINT, HISTORY, CURVES = "best.keras", "last.keras", "checkpoint.npz", "history.csv", "curves.png"
@@ -41,7 +41,7 @@ def require_own_models(output: Path, network: Network, force: bool) -> None:
             found = read_keras(path)
         except Yolo3Error:
             return False
-        return (found.layers, found.trained_on) == (network.layers, network.trained_on)
+        return is_ours(path) and (found.layers, found.trained_on) == (network.layers, network.trained_on)
 
     require_replaceable([output / BEST, output / LAST], force, is_own, "it is not this run's model")
 
@@ -57,7 +57,7 @@ def publish(network: Network, history: Sequence[Epoch], lists: Mapping[str, byte
     from yolo3.training.plots import training_curves
 
     save_keras(network, output / LAST)
-    if best := history[-1].map >= max(epoch.map for epoch in history):
+    if best := best_epoch(history) is history[-1]:
         write_atomically(output / BEST, (output / LAST).read_bytes())
     OutputFolder(output / SPLITS, _JOB).write_together(lists)
     rows = [Epoch.__struct_fields__, *map(msgspec.structs.astuple, history)]

@@ -8,12 +8,13 @@ from yolo3.errors import Yolo3Error
 _MIN_EPOCHS, _MAX_EPOCHS = 20, 200
 _MIN_SAMPLES = 3600  # a small data set gets more epochs, so that it is shown at least this many images
 _FROM_NOTHING = 5  # times as many epochs
-_FROZEN_SHARE, _MOSAIC_SHARE = 0.15, 0.8
+_FROZEN_SHARE, _MOSAIC_SHARE = 0.15, 0.8  # of the epochs
 
 
 class Stage(NamedTuple):
     epochs: range
     frozen: bool
+    final_rate: float  # the learning rate at its end, as a share of the peak
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,17 @@ class Plan:
                 raise Yolo3Error(f"`{name}` is {value}, but must be above 0")
         if min(self.frozen_epochs or 0, self.seed) < 0:
             raise Yolo3Error("`frozen_epochs` and `seed` cannot be negative")
+        if self.box_loss not in ("ciou", "paper"):
+            raise Yolo3Error(f"`box_loss` is {self.box_loss!r}, but must be 'ciou' or 'paper'")
 
     def stages(self, images: int, loaded: bool) -> list[Stage]:
-        """Only the new layers first, so that their early noise does not reach the loaded ones; then everything."""
+        """First only the new layers learn, so that their random start does not disturb the loaded ones. Then all do."""
         default = min(max(_MIN_EPOCHS, _MIN_SAMPLES // images), _MAX_EPOCHS) * (1 if loaded else _FROM_NOTHING)
         epochs = self.epochs or default
         frozen = round(_FROZEN_SHARE * epochs) if self.frozen_epochs is None else min(self.frozen_epochs, epochs)
-        stages = Stage(range(frozen * loaded), True), Stage(range(frozen * loaded, epochs), False)
+        if not loaded:
+            frozen = 0
+        stages = Stage(range(frozen), True, final_rate=0.3), Stage(range(frozen, epochs), False, final_rate=0.02)
         return [stage for stage in stages if stage.epochs]
 
     def mosaic_until(self, epochs: int) -> int:

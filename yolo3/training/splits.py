@@ -1,7 +1,7 @@
 """Chooses the training and the validation images, so that no image is in both and none is from the test split."""
 
 import logging
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -12,6 +12,7 @@ import numpy as np
 from yolo3.datasets import class_numbers
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.discovery import find_layout
+from yolo3.datasets.formats.record import ReadOptions
 from yolo3.datasets.layout import Layout
 from yolo3.datasets.split_names import split_name
 from yolo3.datasets.splitting import content_ids, copy_groups
@@ -23,6 +24,7 @@ from yolo3.training.data import Examples, checked_examples
 
 log = logging.getLogger(__name__)
 
+_RESERVED = ("val", "test")
 _VALIDATION_SHARE = 0.1
 _MAX_VALIDATION_IMAGES = 500
 
@@ -32,59 +34,85 @@ ContentIds = set[str | None]
 def load_examples(
     layout: Layout,
     split: Path | None = None,
-    validation: Path | None = None,
+    validation: Path | Dataset | None = None,
     seed: int = 0,
     trained_on: Collection[str] = (),
 ) -> tuple[Examples, Examples]:
     """The training and the validation set.
 
     `validation` is a split of the data set, or labels of its own. `trained_on` has the content ids of the images that
-    the starting model has seen, which would flatter it in validation.
+    the starting model has seen, which would make its validation mAP too high.
     """
     data = layout.read(split or layout.training_split, strict=split is not None)
-    read = cache(content_id)  # the validation images are met twice: in their split, and with their labels
-    contents = content_ids(data.image_paths, read)
-    reserved = _reserved(layout, set(contents), split is not None, read)
-    held_out = None
-    if validation:
-        held_out = validation_set(layout, validation)
-    elif "val" in reserved and layout.has_labels("val"):
+    declared = {name: layout.images(name, strict=False) for name in _RESERVED if name in layout.splits}
+    choice = _Choice(data, declared, is_chosen=split is not None, is_declared=layout.training_split is not None)
+    held_out = validation_set(layout, validation) if isinstance(validation, Path) else validation
+    if held_out is None and "val" in choice.reserved and layout.has_labels("val"):
         held_out = layout.read("val", strict=False)
-    elif "val" in layout.missing:
+    elif held_out is None and "val" in layout.missing:
         log.warning("%s.", layout.missing["val"])
-    if held_out:
-        held_out_contents = content_ids(held_out.image_paths, read)
-        reserved["val"] = {*held_out_contents, *reserved.get("val", ())}
-    data, contents = _without(data, contents, reserved)
-
-    log.info("Labels: %s", data)
-    training = checked_examples(data, contents)
-    if held_out:
-        log.info("Validation labels: %s", held_out)
-        validating = checked_examples(held_out, held_out_contents)
-    else:
-        training, validating = hold_out(training, seed, trained_on)
-    training, validating = with_one_class_list(layout, training, _unseen(validating, trained_on))
-    for name, part in (("training", training), ("validation", validating)):
-        if part.table.ignored.all():
-            raise Yolo3Error(f"{layout.path}: the {name} set has no usable object; see `yolo3 labels check`")
-    return training, validating
+    return choice.examples(held_out, layout.options, seed, trained_on)
 
 
-def _reserved(
-    layout: Layout, training: ContentIds, is_chosen: bool, read: Callable[[Path], str]
-) -> dict[str, ContentIds]:
-    """The images of the declared val and test splits."""
-    reserved: dict[str, ContentIds] = {}
-    for name in ("val", "test"):
-        if name not in layout.splits:
-            continue
-        own = set(content_ids(layout.images(name, strict=False), read)) - {None}
-        # `--split trainval` means to train on val, and some files give one folder for every split.
-        is_the_training_set = training - {None} <= own and (is_chosen or layout.training_split is not None)
-        if own and not is_the_training_set and not (name == "val" and is_chosen and own <= training):
-            reserved[name] = own
-    return reserved
+def examples_of_dataset(
+    whole: Dataset,
+    options: ReadOptions,
+    split: Path | None = None,
+    validation: Path | Dataset | None = None,
+    seed: int = 0,
+    trained_on: Collection[str] = (),
+) -> tuple[Examples, Examples]:
+    """`load_examples` for a data set that is already read."""
+    name = str(split) if split else next((name for name in ("train", "trainval") if name in whole), None)
+    declared = {each: whole[each].image_paths for each in _RESERVED if each in whole}
+    choice = _Choice(whole[name] if name else whole, declared, bool(split or whole.split), is_declared=bool(name))
+    if isinstance(validation, Path):
+        is_split = str(validation) in whole or not validation.exists()
+        validation = whole[str(validation)] if is_split else _own_labels(validation, options)
+    if validation is None and "val" in choice.reserved:
+        validation = whole["val"]
+    return choice.examples(validation, options, seed, trained_on)
+
+
+class _Choice:
+    """The images that are offered for training, and those that the val and test splits keep out of it."""
+
+    def __init__(
+        self, data: Dataset, declared: Mapping[str, Sequence[Path | None]], is_chosen: bool, is_declared: bool
+    ) -> None:
+        self._read = cache(content_id)  # the validation images are met twice: in their split, and with their labels
+        self._data, self._contents = data, content_ids(data.image_paths, self._read)
+        self.reserved: dict[str, ContentIds] = {}
+        training = set(self._contents) - {None}
+        for name, paths in declared.items():
+            own = set(content_ids(paths, self._read)) - {None}
+            is_the_training_set = training <= own and (is_chosen or is_declared)  # one folder given for every split
+            is_meant_for_training = name == "val" and is_chosen and own <= training  # as with the split trainval
+            if own and not is_the_training_set and not is_meant_for_training:
+                self.reserved[name] = own
+
+    def examples(
+        self, held_out: Dataset | None, options: ReadOptions, seed: int, trained_on: Collection[str]
+    ) -> tuple[Examples, Examples]:
+        reserved = dict(self.reserved)
+        if held_out:
+            held_out_contents = content_ids(held_out.image_paths, self._read)
+            reserved["val"] = {*held_out_contents, *reserved.get("val", ())}
+        data, contents = _without(self._data, self._contents, reserved)
+
+        log.info("Labels: %s", data)
+        training = checked_examples(data, contents)
+        if held_out:
+            log.info("Validation labels: %s", held_out)
+            validating = checked_examples(held_out, held_out_contents)
+        else:
+            training, validating = hold_out(training, seed, trained_on)
+        where = data.path or Path("the labels")
+        training, validating = with_one_class_list(where, options, training, _unseen(validating, trained_on))
+        for name, part in (("training", training), ("validation", validating)):
+            if part.table.ignored.all():
+                raise Yolo3Error(f"{where}: the {name} set has no usable object; see `yolo3 labels check`")
+        return training, validating
 
 
 def validation_set(layout: Layout, given: Path) -> Dataset:
@@ -97,7 +125,11 @@ def validation_set(layout: Layout, given: Path) -> Dataset:
             return own.read(own.scoring_split)
         if given.suffix.lower() in ("", ".txt", ".list", ".lst"):
             return layout.read(given)
-    own = find_layout(given, options)
+    return _own_labels(given, options)
+
+
+def _own_labels(path: Path, options: ReadOptions) -> Dataset:
+    own = find_layout(path, options)
     return own.read("val" if "val" in own.splits else None)
 
 
@@ -153,15 +185,17 @@ def _unseen(validation: Examples, trained_on: Collection[str]) -> Examples:
     return unseen
 
 
-def with_one_class_list(layout: Layout, training: Examples, validation: Examples) -> tuple[Examples, Examples]:
-    options, first, second = layout.options, training.table, validation.table
+def with_one_class_list(
+    source: Path, options: ReadOptions, training: Examples, validation: Examples
+) -> tuple[Examples, Examples]:
+    first, second = training.table, validation.table
     if (
         first.has_class_order
         and not second.has_class_order
         and class_numbers.has_bare_numbers(second)
         and not class_numbers.has_bare_numbers(first)
     ):
-        second = class_numbers.name_classes(second, first.class_names, layout.path)
+        second = class_numbers.name_classes(second, first.class_names, source)
     if options.classes:
         classes = list(read_class_names(options.classes, options.encoding))
     else:

@@ -1,15 +1,17 @@
-"""Gives each object its place among the network's predictions."""
+"""Gives each object the prediction that is to find it, and packs that into the arrays that the loss reads."""
 
 from enum import IntEnum
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from yolo3.models.anchors import shape_iou
+from yolo3.models.heads import Tensor
 from yolo3.models.network import Floats, Network
-from yolo3.structures.boxes import Doubles, Indices
-from yolo3.training.anchors import head_anchors, shape_iou
+from yolo3.structures.boxes import Doubles, Flags, Indices
 
-# A row of targets: left, top, right, bottom, then these.
-CLASS, SLOT, KIND = 4, 5, 6
+OBJECTS_AT_ONCE = 8  # the loss reads the targets in groups of this many rows
+_COLUMNS = 7  # of packed targets: the box, class, kind and slot
 
 
 class Kind(IntEnum):
@@ -19,62 +21,84 @@ class Kind(IntEnum):
     CROWD = 3
 
 
-class Slots:
-    """Every prediction of the network on one canvas: head by head, then row, column and anchor."""
+class Objects(NamedTuple):
+    """One image's labels."""
 
-    def __init__(self, network: Network) -> None:
-        self.height, self.width = network.size
-        self.anchors, self.places = head_anchors(network)
-        self.grids = [
-            (shape.height, shape.width, len(head.mask))
-            for shape, head in zip(network.head_shapes, network.heads, strict=True)
+    boxes: Doubles
+    class_ids: Indices
+    kinds: Indices
+
+    def where(self, rows: Flags | Indices) -> "Objects":
+        return Objects(self.boxes[rows], self.class_ids[rows], self.kinds[rows])
+
+
+class Targets(NamedTuple):
+    """One head's targets: a row for each object of the image, then padding. Keras needs them as one array."""
+
+    boxes: Tensor
+    class_ids: Tensor
+    kinds: Tensor
+    slots: Tensor  # the prediction that is to find the object, or -1 if this head has none for it
+    head: int
+
+    def pack(self, rows: int) -> Floats:
+        """Keras calls a loss with one output at a time, and does not say which. So head N gets N empty columns more."""
+        padding = (0, rows - len(self.boxes))
+        columns = [
+            np.pad(self.boxes, (padding, (0, 0))),
+            np.pad(self.class_ids, padding),
+            np.pad(self.kinds, padding, constant_values=Kind.PADDING),
+            np.pad(self.slots, padding, constant_values=-1),
+            np.zeros((rows, self.head)),
         ]
-        self.starts = np.cumsum([0, *np.prod(self.grids, axis=1)])
-        self._heads = network.heads
+        return np.column_stack(columns).astype(np.float32)
 
-    def geometry(self) -> Floats:
-        """For each slot: its cell's column and row, the cell's width and height, the anchor's, and `scale_x_y`."""
-        parts = []
-        for head, grid in zip(self._heads, self.grids, strict=True):
-            rows, columns, places = np.indices(grid).reshape(3, -1)
-            anchors = np.array([head.anchors[index] for index in head.mask])[places]
-            fixed = np.ones((len(rows), 1))
-            cell = fixed * (self.width / grid[1], self.height / grid[0])
-            parts.append(np.column_stack([columns, rows, cell, anchors, fixed * head.scale_x_y]))
-        return np.concatenate(parts).astype(np.float32)
+    @classmethod
+    def unpack(cls, ops: Any, packed: Tensor) -> "Targets":
+        class_ids, kinds, slots = ops.unstack(ops.cast(packed[..., 4:_COLUMNS], "int32"), axis=-1)
+        return cls(packed[..., :4], class_ids, kinds, slots, cls.head_of(packed))
 
-    def assign(self, boxes: Doubles) -> Indices:
-        """Each box's slot: its best anchor, in the cell of its centre.
+    @staticmethod
+    def head_of(packed: Tensor) -> int:
+        return packed.shape[-1] - _COLUMNS
 
-        If an earlier box has taken that slot, it gets its next best anchor's, and -1 only when all are taken.
-        """
-        centres = (boxes[:, :2] + boxes[:, 2:]) / (2 * self.width, 2 * self.height)
-        preferences = np.argsort(-shape_iou(boxes[:, 2:] - boxes[:, :2], self.anchors), axis=1, kind="stable")
-        slots, taken = np.full(len(boxes), -1), set()
-        for row, ((x, y), anchors) in enumerate(
-            zip(centres.clip(0, 1 - 1e-9).tolist(), preferences.tolist(), strict=True)
-        ):
-            for head, place in (self.places[anchor] for anchor in anchors):
-                rows, columns, depth = self.grids[head]
-                slot = self.starts[head] + (int(y * rows) * columns + int(x * columns)) * depth + place
-                if slot not in taken:
-                    taken.add(slot)
-                    slots[row] = slot
-                    break
-        return slots
 
-    def locate(self, slot: int) -> tuple[int, int, int, int]:
-        """A slot's head, row, column and place in the mask."""
-        head = int(np.searchsorted(self.starts, slot, side="right")) - 1
-        row, column, place = map(int, np.unravel_index(slot - self.starts[head], self.grids[head]))
-        return head, row, column, place
+class Assignment(NamedTuple):
+    """For each box. Both are -1 for a box that found no free prediction."""
 
-    def targets(self, objects: Doubles, rows: int) -> Floats:
-        """From rows of (left, top, right, bottom, class, kind) to `rows` rows of targets."""
-        objects = objects[np.argsort(objects[:, 5], kind="stable")]  # positives choose first
-        targets = np.zeros((rows, KIND + 1), np.float32)
-        targets[:, SLOT] = -1
-        targets[: len(objects), [0, 1, 2, 3, CLASS, KIND]] = objects
-        single = np.count_nonzero(objects[:, 5] != Kind.CROWD)
-        targets[:single, SLOT] = self.assign(objects[:single, :4])
-        return targets
+    heads: Indices
+    slots: Indices
+
+
+def anchors_in_use(network: Network) -> tuple[Doubles, list[tuple[int, int]]]:
+    """The anchors, head by head, and for each its head and its position in that head."""
+    owners = [(number, anchor) for number, head in enumerate(network.heads) for anchor in range(head.anchor_count)]
+    return np.concatenate([head.own_anchors for head in network.heads]), owners
+
+
+def assign(boxes: Doubles, network: Network) -> Assignment:
+    """Each box gets its best anchor, in the cell of its centre. If an earlier box has that, it gets its next best."""
+    (height, width), grids = network.size, network.head_shapes
+    anchors, owners = anchors_in_use(network)
+    centres = ((boxes[:, :2] + boxes[:, 2:]) / (2 * width, 2 * height)).clip(0, 1 - 1e-9)
+    preferences = np.argsort(-shape_iou(boxes[:, 2:] - boxes[:, :2], anchors), axis=1, kind="stable")
+    assignment, taken = Assignment(np.full(len(boxes), -1), np.full(len(boxes), -1)), set()
+    for row, (centre, preferred) in enumerate(zip(centres.tolist(), preferences.tolist(), strict=True)):
+        for head, anchor in (owners[each] for each in preferred):
+            slot = network.heads[head].slot(centre, anchor, grids[head])
+            if (head, slot) not in taken:
+                taken.add((head, slot))
+                assignment.heads[row], assignment.slots[row] = head, slot
+                break
+    return assignment
+
+
+def make_targets(objects: Objects, network: Network, rows: int) -> list[Floats]:
+    """For each head, `rows` rows of packed `Targets`. The network's size must be that of the canvas."""
+    objects = objects.where(np.argsort(objects.kinds, kind="stable"))  # positives choose first, and crowds come last
+    heads, slots = assign(objects.boxes, network)
+    heads[objects.kinds == Kind.CROWD] = -1
+    return [
+        Targets(objects.boxes, objects.class_ids, objects.kinds, np.where(heads == head, slots, -1), head).pack(rows)
+        for head in range(len(network.heads))
+    ]

@@ -1,8 +1,9 @@
-"""An image of a network's layers, for `convert --plot-model`."""
+"""An image of a network's layers, for `convert`'s `plot_model`."""
 
 from matplotlib.figure import Figure
 
-from yolo3.models.layers import Convolutional, Layer, MaxPool, Route, Shortcut, Yolo
+from yolo3.models.heads import Yolo
+from yolo3.models.layers import Convolutional, Layer, MaxPool, Route, Shortcut
 from yolo3.models.network import Network
 from yolo3.visualize.canvas import BLUE, INK, VERMILION, png
 
@@ -14,8 +15,8 @@ def _describe(layer: Layer) -> str:
         case MaxPool():
             return f"maxpool {layer.size}x{layer.size}/{layer.stride}"
         case Yolo():
-            return f"yolo, mask {','.join(map(str, layer.mask))}"
-    return type(layer).__name__.lower()
+            return f"yolo, mask {layer.mask_text}"
+    return layer.kind()
 
 
 @png

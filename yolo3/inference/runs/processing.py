@@ -62,7 +62,7 @@ class Processor:
         network = self.yolo.network
         return Run(
             detector=self.yolo.setup,
-            model_sha256=network.fingerprint(),
+            model_sha256=network.fingerprint() or network.weights_id(),
             weights_id=network.weights_id(),
             official_weights=network.official,
             settings=self.settings,

@@ -1,4 +1,4 @@
-"""Writes a run's results as they come, with a journal from which `--resume` goes on and `run.json` is summed up."""
+"""Writes a run's results as they come, with a journal from which `resume` goes on and `run.json` is summed up."""
 
 import errno
 import json

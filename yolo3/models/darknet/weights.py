@@ -4,23 +4,21 @@ import struct
 from collections.abc import Iterator
 from functools import partial
 from itertools import accumulate, islice
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.models.architectures import ARCHITECTURES
-from yolo3.models.layers import Convolutional, Yolo
-from yolo3.models.network import DARKNET_EPSILON, BatchNorm, ConvWeights, Floats, Network, StoredWeights
+from yolo3.models.heads import Yolo
+from yolo3.models.layers import Convolutional
+from yolo3.models.network import DARKNET_EPSILON, BatchNorm, ConvWeights, Network, StoredWeights
 
 _SHORT_HEADER, _LONG_HEADER = 16, 20
+_HTML_STARTS = (b"<!doctype", b"<html", b"<?xml", b"<head")
 _OTHER_FILES = {
-    (
-        b"<!doctype",
-        b"<html",
-        b"<?xml",
-        b"<head",
-    ): "is an HTML page, not weights; download it again from another address",
+    _HTML_STARTS: "is an HTML page, not weights; download it again from another address",
     (b"version https://git-lfs",): "is a Git LFS pointer, not weights; run `git lfs pull` in its repository",
     (b"pk\x03\x04", b"\x1f\x8b"): "is an archive, a Keras model or a PyTorch model, not Darknet weights",
     (b"\x89hdf",): "is a Keras .h5 model, not Darknet weights; give it the suffix .h5",
@@ -29,7 +27,7 @@ _OTHER_FILES = {
 
 def open_weights(path: Path, network: Network) -> StoredWeights:
     """The file's weights for `network`. A file that does not fit is named for what it is."""
-    size, needed = path.stat().st_size, sum(network.float_counts)
+    size, needed = path.stat().st_size, network.parameter_count
     header = header_size(path)
     if size == _SHORT_HEADER + 4 * needed and any(_start(path)[_SHORT_HEADER:_LONG_HEADER]):
         header = _SHORT_HEADER  # a 32-bit build's: those four bytes are a weight, not the top half of a counter
@@ -73,8 +71,8 @@ def _fitting_classes(floats: float, network: Network) -> int | None:
         if isinstance(layer, Convolutional):
             per_filter = next(counts) // layer.filters
         elif isinstance(layer, Yolo):
-            per_class += per_filter * len(layer.mask)
-    classes = network.class_count + (floats - sum(network.float_counts)) / max(per_class, 1)
+            per_class += per_filter * layer.anchor_count
+    classes = network.class_count + (floats - network.parameter_count) / max(per_class, 1)
     return int(classes) if classes >= 1 and classes.is_integer() else None
 
 
@@ -82,7 +80,7 @@ def _misfit(size: int, header: int, network: Network) -> str:
     floats = (size - header) / 4
     totals = list(accumulate(network.float_counts))
     if classes := _fitting_classes(floats, network):
-        filters = len(network.heads[0].mask) * (5 + classes)
+        filters = network.heads[0].with_classes(classes).channels
         return (
             f"this size fits {counted(classes, 'class')}, not {network.class_count}; use the cfg that it was trained"
             f" with (classes={classes}, and filters={filters} before each [yolo])"
@@ -104,15 +102,10 @@ def _misfit(size: int, header: int, network: Network) -> str:
 def _read(path: Path, header: int, network: Network) -> Iterator[ConvWeights]:
     with path.open("rb") as file:
         file.seek(header)
-
-        def floats(*shape: int) -> Floats:
-            return np.fromfile(file, "<f4", int(np.prod(shape))).reshape(shape)
-
         for layer, inputs in network.convolutions:
-            bias = floats(layer.filters)
-            norm = BatchNorm(*floats(3, layer.filters)) if layer.batch_normalize else None
-            kernel = floats(layer.filters, inputs // layer.groups, layer.size, layer.size)
-            yield ConvWeights(kernel, bias, norm).checked(path)
+            arrays = [np.fromfile(file, "<f4", prod(shape)).reshape(shape) for shape in layer.weight_shapes(inputs)]
+            bias, *norm, kernel = arrays
+            yield ConvWeights(kernel, bias, BatchNorm(*norm) if norm else None).checked(path)
 
 
 def encode_weights(network: Network) -> bytes:

@@ -17,16 +17,23 @@ import numpy as np
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import atomic_path
+from yolo3.models.keras.description import find_description
 from yolo3.models.keras.keras_yolo3 import KERAS_EPSILON, network_of_kernels
-from yolo3.models.metadata import METADATA_KEY, decode_metadata, encode_metadata
-from yolo3.models.network import MAX_PARAMETERS, BatchNorm, ConvWeights, Network, StoredWeights
-from yolo3.models.pretrained import OFFICIAL
+from yolo3.models.keras.weights import LayerArrays, conv_weights, convolutions_among, in_cfg_order
+from yolo3.models.metadata import MAX_METADATA_BYTES, METADATA_KEY, decode_metadata, encode_metadata
+from yolo3.models.network import MAX_PARAMETERS, ConvWeights, Network, StoredWeights
+from yolo3.models.pretrained import OFFICIAL, recognise_weights
 
 log = logging.getLogger(__name__)
 
 KERAS_SUFFIXES = (".keras", ".h5", ".hdf5")
-_WEIGHTS_MEMBER = "model.weights.h5"
-_MAX_UNPACKED = {METADATA_KEY: 1 << 28, _WEIGHTS_MEMBER: 16 * MAX_PARAMETERS}  # an optimiser's state may be there too
+_WEIGHTS_MEMBER, _CONFIG_MEMBER = "model.weights.h5", "config.json"
+_MAX_UNPACKED = {
+    METADATA_KEY: MAX_METADATA_BYTES,
+    _CONFIG_MEMBER: MAX_METADATA_BYTES,
+    _WEIGHTS_MEMBER: 16 * MAX_PARAMETERS,  # an optimiser's state may be there too
+}
+_EPSILON = re.compile(r'"BatchNormalization".*?"epsilon": (\d[.\d]*(?:e-\d+)?)')
 
 
 def check_suffix(path: Path) -> None:
@@ -35,7 +42,7 @@ def check_suffix(path: Path) -> None:
 
 
 def save_keras(network: Network, path: Path, weights_only: bool = False) -> Any:
-    """Write the model with our metadata, and return the Keras model."""
+    """Write the model, with its metadata also as plain JSON, and return the Keras model."""
     check_suffix(path)
     is_archive = path.suffix.lower() == ".keras"
     if weights_only and is_archive:
@@ -65,40 +72,43 @@ def save_keras(network: Network, path: Path, weights_only: bool = False) -> Any:
 
 def read_keras(path: Path, described: Network | None = None) -> Network:
     """The network in the file. `described`, from a cfg, takes the place of the file's own layers and settings."""
-    stored = _read_metadata(path)
-    if stored and described:
-        network = replace(
-            described,
-            epsilon=stored.epsilon,
-            class_names=stored.class_names,
-            official=stored.official,
-            trained_on=stored.trained_on,
-        )
-        network = OFFICIAL[stored.official].correct(network) if stored.official in OFFICIAL else network
-        if (network.heads, network.resize) != (stored.heads, stored.resize):
-            log.warning("The cfg's anchors, masks or resize mode replace the ones that %s records.", path)
-    else:
-        network = stored or _without_metadata(path, described)
+    stored = _read_metadata(path) or _read_description(path)
+    if not described:
+        return _with_weights(stored or _without_metadata(path, None), path)
+    if not stored:
+        return _as_trained(_with_weights(_without_metadata(path, described), path))
+    kept = {name: getattr(stored, name) for name in ("epsilon", "class_names", "official", "trained_on")}
+    network = _as_trained(_with_weights(replace(described, **kept), path))
+    if (network.heads, network.resize) != (stored.heads, stored.resize):
+        log.warning("The cfg's anchors, masks or resize mode replace the ones that %s records.", path)
+    return network
+
+
+def _with_weights(network: Network, path: Path) -> Network:
     return replace(network, weights=StoredWeights(path.absolute(), partial(_read_weights, path.absolute(), network)))
+
+
+def _as_trained(network: Network) -> Network:
+    """Official weights keep the masks that they were trained with, whatever a cfg says."""
+    official = OFFICIAL.get(network.official) or recognise_weights(network)
+    return official.correct(network) if official else network
 
 
 def _without_metadata(path: Path, described: Network | None) -> Network:
     if not _is_archive(path):
         with _open_hdf5(path) as file:
             if re.match(r"(b')?[12]\.", str(file.attrs.get("keras_version"))):
-                network = described or network_of_kernels(
-                    [each[0].shape for each in _kernels(_stored_layers(file))], path
-                )
-                stated = re.search(
-                    r'"BatchNormalization".*?"epsilon": (\d[.\d]*(?:e-\d+)?)', str(file.attrs.get("model_config"))
-                )
-                return replace(network, epsilon=float(stated[1]) if stated else KERAS_EPSILON)
+                shapes = [kernel.shape for kernel, *_ in convolutions_among(_stored_layers(file))]
+                stated = _EPSILON.search(str(file.attrs.get("model_config")))
+                epsilon = float(stated[1]) if stated else KERAS_EPSILON
+                return replace(described or network_of_kernels(shapes, path), epsilon=epsilon)
     if described is None:
         raise Yolo3Error(f"{path}: does not record its anchors and masks; give the cfg that it was made from as `cfg`")
     return described
 
 
-def has_metadata(path: Path) -> bool:
+def is_ours(path: Path) -> bool:
+    """Whether yolo3 wrote this very file. One that Keras saved may hold more than the network."""
     return _read_metadata(path) is not None
 
 
@@ -158,42 +168,42 @@ def _read_metadata(path: Path) -> Network | None:
     return None if text is None else decode_metadata(text, path)
 
 
-def _stored_layers(file: Any) -> list[list[Any]]:
-    """Each layer's datasets, ordered by the number that ends its name. The file's own order is graph depth."""
+def _read_description(path: Path) -> Network | None:
+    """Of a file that Keras saved. The config is only searched as text, never evaluated."""
+    if _is_archive(path):
+        with _reading(path), _open_archive(path) as archive:
+            text = archive.read(_CONFIG_MEMBER).decode()
+    else:
+        with _open_hdf5(path) as file:
+            text = " ".join(_layer_variables(file)) if "layers" in file else str(file.attrs.get("model_config"))
+    return find_description(text, path)
+
+
+def _layer_variables(model: Any) -> dict[str, Any]:
+    """Each layer's name and group of variables, in Keras 3's own layout. Nested models are opened."""
+    found: dict[str, Any] = {}
+    for layer in model["layers"].values():
+        if "layers" in layer:
+            found |= _layer_variables(layer)
+        elif "vars" in layer:
+            found[layer["vars"].attrs["name"]] = layer["vars"]
+    return found
+
+
+def _stored_layers(file: Any) -> list[LayerArrays]:
     named = {}
     if "layers" in file:
-        for group in file["layers"].values():
-            variables = group["vars"]
-            named[variables.attrs["name"]] = [variables[str(index)] for index in range(len(variables))]
+        for name, variables in _layer_variables(file).items():
+            named[name] = [variables[str(index)] for index in range(len(variables))]
     else:
         for name, group in file.get("model_weights", file).items():
             named[name] = [group[weight] for weight in group.attrs.get("weight_names", [])]
     if any(dataset.external or dataset.is_virtual for datasets in named.values() for dataset in datasets):
         raise ValueError("its weights lie in other files")
-    order = sorted(named, key=lambda name: int(number[1]) if (number := re.search(r"_(\d+)$", name)) else 0)
-    return [named[name] for name in order if named[name]]
-
-
-def _kernels(layers: list[list[Any]]) -> list[list[Any]]:
-    return [datasets for datasets in layers if datasets[0].ndim == 4]
+    return in_cfg_order(named)
 
 
 def _read_weights(path: Path, network: Network) -> Iterator[ConvWeights]:
     with _open_hdf5(path) as file:
-        layers = _stored_layers(file)
-        kernels, norms = _kernels(layers), iter(datasets for datasets in layers if len(datasets) == 4)
-        if len(kernels) != len(network.convolutions):
-            raise Yolo3Error(f"{path}: has {len(kernels)} convolutions, but the cfg has {len(network.convolutions)}")
-        for number, ((layer, inputs), (kernel, *bias)) in enumerate(zip(network.convolutions, kernels, strict=True)):
-            shape = (layer.size, layer.size, inputs // layer.groups, layer.filters)
-            depthwise = (layer.size, layer.size, inputs, layer.filters // inputs) if layer.groups == inputs else shape
-            vectors = next(norms, []) if layer.batch_normalize else bias
-            expected = [(layer.filters,)] * (4 if layer.batch_normalize else 1)
-            if kernel.shape not in (shape, depthwise) or [vector.shape for vector in vectors] != expected:
-                raise Yolo3Error(f"{path}: convolution {number} is {kernel.shape}, but the cfg describes {shape}")
-            values = np.asarray(kernel, np.float32).reshape(shape).transpose(3, 2, 0, 1)
-            first, *rest = (np.asarray(vector, np.float32) for vector in vectors)
-            weights = (
-                ConvWeights(values, rest[0], BatchNorm(first, *rest[1:])) if rest else ConvWeights(values, first, None)
-            )
+        for weights in conv_weights(_stored_layers(file), network, path):
             yield weights.checked(path)

@@ -8,7 +8,8 @@ import msgspec
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.models.architectures import ARCHITECTURES
-from yolo3.models.layers import Convolutional, Layer, Yolo
+from yolo3.models.heads import Yolo
+from yolo3.models.layers import Convolutional, Layer
 from yolo3.models.network import Network
 from yolo3.models.pretrained import OFFICIAL
 
@@ -20,7 +21,8 @@ def network_of_kernels(shapes: Sequence[tuple[int, ...]], path: Path) -> Network
     """`shapes` are (height, width, inputs, filters), in cfg order."""
     name = next((name for name in _THEIRS if len(ARCHITECTURES[name](1).convolutions) == len(shapes)), None)
     outputs = shapes[-1][3] if shapes else 0
-    if not name or outputs % 3 or outputs < 18:
+    classes = OFFICIAL[name].network().heads[-1].classes_for(outputs) if name else None
+    if not name or not classes:
         raise Yolo3Error(
             f"{path}: holds {counted(len(shapes), 'convolution')} with {outputs} outputs, but keras-yolo3's YOLOv3"
             " has 75 and its tiny model 13, with 3 * (5 + classes); give the model's cfg as `cfg`"
@@ -31,7 +33,7 @@ def network_of_kernels(shapes: Sequence[tuple[int, ...]], path: Path) -> Network
         if isinstance(layer, Convolutional):
             layer = msgspec.structs.replace(layer, filters=next(widths))
         elif isinstance(layer, Yolo):
-            layer = msgspec.structs.replace(layer, classes=outputs // 3 - 5)
+            layer = layer.with_classes(classes)
         layers.append(layer)
     network = replace(OFFICIAL[name].network(), layers=tuple(layers))
     try:

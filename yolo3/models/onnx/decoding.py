@@ -1,30 +1,70 @@
 """Box decoding as ONNX nodes, for programs that run an exported model without this package."""
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import EllipsisType
+from typing import Any
 
-from yolo3.models.layers import Yolo
+from onnx import TensorProto
+
+from yolo3.models.heads import Priors, Yolo
 from yolo3.models.onnx.builder import OnnxBuilder
 
+_LAST_AXIS = 4  # of (batch, rows, columns, anchors, depth); OpenCV needs it spelled out
 
-def decode_head(graph: OnnxBuilder, raw: str, head: Yolo, stride: float) -> tuple[str, str]:
+
+@dataclass(frozen=True)
+class _Tensor:
+    """A value in the graph, with the operators that a head uses."""
+
+    graph: OnnxBuilder
+    name: str
+    depth: int = 0  # the length of the last axis, where it is to be sliced
+
+    def apply(self, kind: str, *others: Any, **attributes: Any) -> "_Tensor":
+        names = [each.name if isinstance(each, _Tensor) else self.graph.constant(each) for each in others]
+        return _Tensor(self.graph, self.graph.node(kind, self.name, *names, **attributes))
+
+    def __add__(self, other: Any) -> "_Tensor":
+        return self.apply("Add", other)
+
+    def __sub__(self, other: Any) -> "_Tensor":
+        return self.apply("Sub", other)
+
+    def __mul__(self, other: Any) -> "_Tensor":
+        return self.apply("Mul", other)
+
+    def __getitem__(self, index: tuple[EllipsisType, slice]) -> "_Tensor":
+        start, stop, _ = index[1].indices(self.depth)
+        return _Tensor(self.graph, self.graph.node("Slice", self.name, [start], [stop], [_LAST_AXIS]))
+
+
+class _Ops:
+    def sigmoid(self, values: _Tensor) -> _Tensor:
+        return values.apply("Sigmoid")
+
+    def exp(self, values: _Tensor) -> _Tensor:
+        return values.apply("Exp")
+
+    def minimum(self, values: _Tensor, limit: float) -> _Tensor:
+        return values.apply("Min", limit)
+
+    def concatenate(self, parts: Sequence[_Tensor], axis: int) -> _Tensor:
+        return parts[0].apply("Concat", *parts[1:], axis=axis % (_LAST_AXIS + 1))
+
+
+def decode_head(graph: OnnxBuilder, raw: str, head: Yolo, cell_size: tuple[float, float]) -> tuple[str, str]:
     """(batch, boxes, 4) corners in input pixels, and (batch, boxes, classes) scores."""
-    node, number = graph.node, graph.constant
-    cells = node("Reshape", raw, [0, 0, 0, len(head.mask), 5 + head.classes])
+    node = graph.node
+    predictions = _Tensor(graph, node("Reshape", raw, [0, 0, 0, head.anchor_count, head.depth]), head.depth)
 
-    def part(start: int, stop: int) -> str:
-        return node("Slice", cells, [start], [stop], [4])
+    def positions(axis: int) -> _Tensor:
+        """0, 1, 2 and so on along the rows or the columns."""
+        steps = node("Cast", node("Range", 0, node("Gather", node("Shape", raw), axis), 1), to=TensorProto.FLOAT)
+        return _Tensor(graph, node("Reshape", steps, [-1, *[1] * (_LAST_AXIS - axis)]))
 
-    def along(axis: int, unit: list[int]) -> str:
-        """Each cell's position on one axis, as that component of an (x, y) pair."""
-        size = node("Gather", node("Shape", raw), axis)
-        steps = node("Cast", node("Range", 0, size, 1), to=1)
-        return node("Mul", node("Reshape", steps, [-1, *[1] * (4 - axis)]), number(unit))
-
-    within = node(
-        "Add", node("Mul", node("Sigmoid", part(0, 2)), number(head.scale_x_y)), number((1 - head.scale_x_y) / 2)
-    )
-    centres = node("Mul", node("Add", node("Add", within, along(2, [1, 0])), along(1, [0, 1])), number(stride))
-    halves = node("Mul", node("Exp", part(2, 4)), number(np.array([head.anchors[index] for index in head.mask]) / 2))
-    corners = node("Concat", node("Sub", centres, halves), node("Add", centres, halves), axis=4)
-    scores = node("Mul", node("Sigmoid", part(4, 5)), node("Sigmoid", part(5, 5 + head.classes)))
-    return node("Reshape", corners, [0, -1, 4]), node("Reshape", scores, [0, -1, head.classes])
+    rows, columns = positions(1), positions(2)
+    cells = columns * (1, 0) + rows * (0, 1)
+    boxes = head.boxes(_Ops(), predictions, Priors(cells, cell_size, head.own_anchors))
+    scores = head.scores(_Ops(), predictions)
+    return node("Reshape", boxes.name, [0, -1, 4]), node("Reshape", scores.name, [0, -1, head.classes])

@@ -5,12 +5,23 @@ from typing import Any
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from yolo3.models.layers import LEAKY_SLOPE, Activation, Convolutional, MaxPool, Route, Shape, Shortcut, Upsample, Yolo
+from yolo3.errors import Yolo3Error
+from yolo3.models.heads import Yolo, head_name
+from yolo3.models.layers import (
+    LEAKY_SLOPE,
+    Activation,
+    Convolutional,
+    Dropout,
+    MaxPool,
+    Route,
+    Shape,
+    Shortcut,
+    Upsample,
+)
 from yolo3.models.network import Floats, Network
 from yolo3.models.onnx.builder import OnnxBuilder, Store
 from yolo3.models.onnx.decoding import decode_head
-from yolo3.models.onnx.matrix_convolution import matrix_convolution, tile_for
-from yolo3.models.onnx.onnx_file import head_name
+from yolo3.models.onnx.winograd import winograd_convolution
 
 _OPSET, _IR_VERSION = 18, 8
 
@@ -34,8 +45,9 @@ def build_onnx(
     for layer, before in zip(network.layers, [Shape(network.channels, *network.size), *network.shapes], strict=False):
         match layer:
             case Convolutional():
-                tile = tile_for(layer, before) if winograd else None
-                tensor = _convolution(graph, tensor, layer, *next(weights).folded(network.epsilon), tile)
+                kernel, bias = next(weights).folded(network.epsilon)
+                faster = winograd_convolution(graph, tensor, layer, before, kernel, bias) if winograd else None
+                tensor = faster or _convolution(graph, tensor, layer, kernel, bias)
                 tensor = _activate(graph, tensor, layer.activation)
             case Shortcut():
                 other = _channels(graph, outputs[layer.source], widths[layer.source], 0, before.channels)
@@ -55,11 +67,15 @@ def build_onnx(
             case Yolo():
                 name = graph.named(graph.channels_last(tensor), head_name(len(heads)))
                 heads.append(_value(name, [batch, f"rows_{len(heads)}", f"columns_{len(heads)}", before.channels]))
+            case Dropout():
+                pass
+            case _:
+                raise Yolo3Error(f"layer {len(outputs)}: [{layer.kind()}] cannot be built in ONNX")
         outputs.append(tensor)
     if decoded:
         results = [
-            decode_head(graph, raw.name, head, shape.stride)
-            for raw, head, shape in zip(heads, network.heads, network.head_shapes, strict=True)
+            decode_head(graph, raw.name, head, cell_size)
+            for raw, head, cell_size in zip(heads, network.heads, network.cell_sizes, strict=True)
         ]
         boxes, scores = (graph.node("Concat", *each, axis=1) for each in zip(*results, strict=True))
         heads = [
@@ -78,17 +94,9 @@ def _value(name: str, shape: list[int | str | None]) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)
 
 
-def _convolution(
-    graph: OnnxBuilder, tensor: str, layer: Convolutional, kernel: Floats, bias: Floats, tile: int | None
-) -> str:
-    if tile:
-        tensor = matrix_convolution(graph, graph.as_table(tensor), kernel, tile, layer.stride)
-    elif tensor in graph.tables and (layer.size, layer.stride, layer.padding, layer.groups) == (1, 1, 0, 1):
-        tensor = graph.node("Gemm", tensor, graph.constant(kernel[:, :, 0, 0]), transB=1)  # saves two transposes
-    else:
-        inputs = graph.as_planes(tensor), graph.constant(kernel), graph.constant(bias)
-        return graph.node("Conv", *inputs, group=layer.groups, **_window(layer.size, layer.stride, 2 * layer.padding))
-    return graph.node("Add", tensor, graph.constant(bias))
+def _convolution(graph: OnnxBuilder, tensor: str, layer: Convolutional, kernel: Floats, bias: Floats) -> str:
+    inputs = graph.as_planes(tensor), graph.constant(kernel), graph.constant(bias)
+    return graph.node("Conv", *inputs, group=layer.groups, **_window(layer.size, layer.stride, 2 * layer.padding))
 
 
 def _window(size: int, stride: int, padding: int) -> dict[str, Any]:

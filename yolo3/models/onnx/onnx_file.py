@@ -19,11 +19,6 @@ class OnnxWeights(StoredWeights):
     quantized: bool
 
 
-def head_name(number: int) -> str:
-    """Of a head's raw output, which a graph has even where it goes on to decode it."""
-    return f"head_{number}"
-
-
 def save_onnx(model: Any, network: Network, path: Path) -> None:
     model.producer_name = "yolo3"
     model.metadata_props.add(

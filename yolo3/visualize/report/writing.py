@@ -16,7 +16,7 @@ from yolo3.visualize.report.page import render_page
 PAGE, TABLE = "report.html", "classes.csv"
 
 
-def write_report(
+def write_files(
     result: Evaluation,
     output: Path | None = None,
     *,

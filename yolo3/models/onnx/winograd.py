@@ -1,4 +1,4 @@
-"""3x3 convolutions of one image as ONNX matrix products.
+"""`winograd_convolution`: the convolutions of one image as ONNX matrix products, for speed on x86-64.
 
 With Winograd's method (Lavin and Gray, 2016), a tile of 4x4 outputs takes 36 multiplications for each pair of channels
 instead of 144, at the price of a kernel of 36 values instead of 9. A tile of 1 saves nothing, but its kernel is packed
@@ -18,8 +18,21 @@ _MIN_CHANNELS = 64  # below this the transforms cost more than they save
 _TILE_AT_STRIDE: dict[float, int] = {8: 4, 16: 2, 32: 1}
 
 
-def tile_for(layer: Convolutional, before: Shape) -> int | None:
-    """The tile size for this convolution, or None where the engine's own is as good."""
+def winograd_convolution(
+    graph: OnnxBuilder, tensor: str, layer: Convolutional, before: Shape, kernel: Floats, bias: Floats
+) -> str | None:
+    """Appends a faster form of this convolution, or returns None where the engine's own is as good."""
+    if tile := _tile_for(layer, before):
+        product = _tiled_convolution(graph, graph.as_table(tensor), kernel, tile, layer.stride)
+    elif tensor in graph.tables and (layer.size, layer.stride, layer.padding, layer.groups) == (1, 1, 0, 1):
+        # Staying with the table of pixels saves two transposes.
+        product = graph.node("Gemm", tensor, graph.constant(kernel[:, :, 0, 0]), transB=1)
+    else:
+        return None
+    return graph.node("Add", product, graph.constant(bias))
+
+
+def _tile_for(layer: Convolutional, before: Shape) -> int | None:
     if (layer.size, layer.padding, layer.groups) != (3, 1, 1) or before.channels < _MIN_CHANNELS:
         return None
     tile = _TILE_AT_STRIDE.get(before.stride * layer.stride)
@@ -36,7 +49,7 @@ def _transforms(tile: int) -> tuple[NDArray[np.float64], ...]:
     return tuple(np.kron(matrix, matrix) for matrix in matrices)
 
 
-def matrix_convolution(graph: OnnxBuilder, tensor: str, kernel: Floats, tile: int, stride: int) -> str:
+def _tiled_convolution(graph: OnnxBuilder, tensor: str, kernel: Floats, tile: int, stride: int) -> str:
     """Convolve a table of pixels. No bias is added."""
     node = graph.node
     filters, channels = kernel.shape[:2]

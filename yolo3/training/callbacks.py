@@ -1,0 +1,60 @@
+"""`MeanAveragePrecision`: validation by mAP, as a Keras callback."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from yolo3.datasets.class_numbers import extended, in_class_order
+from yolo3.datasets.dataset import Dataset
+from yolo3.errors import Yolo3Error, listed
+from yolo3.evaluation.curves import mean_average_precision
+from yolo3.evaluation.matching import match
+from yolo3.inference.measuring import detect_for_scoring
+from yolo3.models.keras.description import describe
+from yolo3.models.keras.keras_import import keras
+from yolo3.models.keras.weights import network_of
+from yolo3.models.network import Network
+from yolo3.structures.box_table import BoxTable
+from yolo3.training.data import Examples, as_examples, unknown_classes
+from yolo3.training.devices import undistributed
+
+
+class MeanAveragePrecision(keras.callbacks.Callback):  # type: ignore[misc]
+    """After each epoch, logs the VOC all-point mAP (0 to 1) that `detect` and `evaluate` would give.
+
+    List it before the callbacks that read the figure, and give those `monitor="val_map", mode="max"`.
+
+    Args:
+        data: From `load_dataset`, such as `data["val"]`. Its classes are paired with the model's by name.
+        iou: The overlap that a TP needs.
+        name: The figure's name in the logs.
+    """
+
+    def __init__(self, data: Dataset | Examples, *, iou: float = 0.5, name: str = "val_map") -> None:
+        super().__init__()
+        if not 0 < iou <= 1:
+            raise Yolo3Error(f"`iou` is {iou:g}, but must be above 0 and at most 1")
+        self.iou, self.name = iou, name
+        self._examples = as_examples(data)
+        if self._examples.table.ignored.all():
+            raise Yolo3Error("the validation images have no object to find, so there is no mAP to give")
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        table = self._examples.table
+        unknown = unknown_classes(table, describe(self.model).class_names)
+        if len(unknown) == len(np.unique(table.class_ids)):
+            raise Yolo3Error(f"the model has none of the validation classes ({listed(unknown)})")
+
+    def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
+        network = network_of(self.model)
+        logs[self.name] = undistributed(lambda: self._score(network))
+
+    def _score(self, network: Network) -> float:
+        if not all(weights.is_finite() for weights in network.weights):
+            return 0.0
+        table, paths = self._examples.table, self._examples.paths
+        classes = extended(network.class_names, table.class_names)
+        found = BoxTable.from_detections(detect_for_scoring(network, table.images, paths))
+        truth, found = in_class_order(table, classes), replace(found, class_names=classes)
+        return mean_average_precision(match(truth, found, "voc", np.full(len(classes), self.iou)))
