@@ -2,27 +2,28 @@
 
 import os
 import re
+import runpy
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SAMPLES, SCRIPTS, without_network
+from support import ROOT, SAMPLES, SCRIPTS, draw_squares, without_network
 
+import yolo3
 from yolo3.cli import COMMANDS, build_parser
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TOUR, RELEASED_TOUR = ROOT / "docs/tour.md", ROOT / "tests/released/0.1.0/tour.md"
-BROKEN = pytest.mark.xfail(strict=True, reason="compare and thresholds fail once the training images are left out")
 
 
 def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("tour", [TOUR, pytest.param(RELEASED_TOUR, marks=BROKEN)], ids=["current", "0.1.0"])
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("tour", [TOUR, RELEASED_TOUR], ids=["current", "0.1.0"])
 def test_the_tour_runs_and_nothing_phones_home(tour):
     """Python's own calls are caught by name. Native code shows in the kernel's count of packets that had no route."""
     shutil.copytree(SAMPLES, "test")
@@ -49,6 +50,41 @@ def test_the_tour_runs_and_nothing_phones_home(tour):
     assert not Path("outside.log").exists(), Path("outside.log").read_text()
     names, values, *_ = Path("network.log").read_text().splitlines()
     assert dict(zip(names.split(), values.split(), strict=True))["OutNoRoutes"] == "0"
+
+
+@pytest.mark.end_to_end
+def test_the_notebook_runs(monkeypatch):
+    nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
+    shutil.copytree(SAMPLES, "test")
+    Path("docs").mkdir()
+    monkeypatch.setenv("IPYTHONDIR", str(Path("ipython").absolute()))
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd="docs")
+    shown = [output.data for cell in notebook.cells for output in cell.get("outputs", ()) if "data" in output]
+    assert any("held-out images" in each.get("text/html", "") for each in shown)
+    assert any("image/png" in each for each in shown) and "person" in shown[-1]["text/plain"]
+
+
+@pytest.mark.end_to_end
+@pytest.mark.parametrize("page", ["keras.md", "python.md"])
+def test_the_python_pages_run(toy, page):
+    """With a small model and data set in the place of the real ones."""
+    draw_squares(("red", "blue"))
+    for path in Path("set").glob("*.xml"):
+        path.write_text(path.read_text().replace("red", "dog"))
+    yolo3.labels.split("set", ".", val=0.25, test=0.25)
+    shutil.copy(SAMPLES / "camera.jpg", "street.jpg")
+    code = "\n".join(block for block in blocks(ROOT / "docs" / page, "python") if "multiprocessing" not in block)
+    code = re.sub(r"epochs=\d+", "epochs=2", code.replace('"yolov3-tiny"', repr(str(toy))))
+    Path("page.py").write_text(code)
+    assert isinstance(runpy.run_path("page.py")["found"], yolo3.Detections)
+
+
+@pytest.mark.slow
+def test_the_api_reference_is_current_and_complete():
+    text = runpy.run_path(ROOT / "scripts/write_api_reference.py")["page"]()
+    assert text == (ROOT / "docs/api.md").read_text("utf-8"), "run scripts/write_api_reference.py"
+    assert all(re.search(rf"^### {name}\b", text, re.MULTILINE) for name in yolo3.__all__ if name != "__version__")
 
 
 def test_the_tour_shows_every_command():
