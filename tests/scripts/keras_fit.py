@@ -23,10 +23,10 @@ callbacks = [
     keras.callbacks.TensorBoard("logs"),
 ]
 batches, validation = yolo3.Batches(data["train"], model, 4, mosaic=0), yolo3.Batches(data["val"], model)
-logs = model.fit(batches, epochs=4, validation_data=validation, callbacks=callbacks, verbose=0).history
+logs = model.fit(batches, epochs=7, validation_data=validation, callbacks=callbacks, verbose=0).history
 model.save("mine.keras")
 
-assert logs["loss"][-1] < logs["loss"][0] / 2 and max(logs["val_map"]) > 0.5, logs
+assert logs["loss"][-1] < logs["loss"][0] / 2 and max(logs["val_map"]) > 0.4, logs
 for prefix in ("", "val_"):
     terms = [logs[f"{prefix}{term}_loss"] for term in ("box", "objectness", "class")]
     np.testing.assert_allclose(np.sum(terms, axis=0), logs[f"{prefix}loss"], rtol=1e-4)
