@@ -136,6 +136,7 @@ def mutated(data, chance):
     return data
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("reader", READERS)
 def test_mutated_files(reader, toy):
@@ -202,6 +203,7 @@ TOO_MUCH = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory is Linux's")
 @pytest.mark.parametrize("case", TOO_MUCH)
 def test_past_a_limit_the_refusal_is_quick_and_small(case):

@@ -12,6 +12,8 @@ from yolo3.layers import DecodeBoxes, NonMaxSuppression
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
 
+pytestmark = pytest.mark.slow
+
 IMAGES = np.random.default_rng(0).integers(256, size=(3, 48, 64, 3), dtype=np.uint8)
 
 

@@ -138,6 +138,7 @@ def test_compare(detect, cli):
     assert files("comparison/plots") == ["curves.png", "differences.png"]
 
 
+@pytest.mark.slow
 @needs_data
 def test_coco_results_have_the_real_ids(cli):
     from pycocotools.coco import COCO
@@ -162,6 +163,7 @@ def test_coco_ids_from_a_labels_file(detect, cli):
     assert evaluate("gt.json", alone, protocol="voc").map == pytest.approx(evaluate().map)
 
 
+@pytest.mark.slow
 def test_the_first_command_works_offline_without_tensorflow_or_telemetry(monkeypatch):
     monkeypatch.delenv("CI", raising=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")

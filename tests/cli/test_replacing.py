@@ -58,6 +58,7 @@ def test_a_model_is_replaced_while_it_can_be_made_again(cli, name, monkeypatch):
     assert load_network(name).size == (96, 96)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("command", "name"),
     [
@@ -258,6 +259,7 @@ def test_a_list_resumes_with_a_subfolder_gone_and_in_a_moved_project(cli):
     assert "Kept the results of 1 image" in cli(*command.format("moved").split()).err
 
 
+@pytest.mark.slow
 def test_resume_keeps_a_model_that_was_put_into_the_run(cli, photos):
     command = ["train", "--data", "photos", "--model", "a.weights", "--epochs", 1, "--resume"]
     cli(*command)

@@ -43,6 +43,7 @@ LAYOUTS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("val", ["val", "Valid"])
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_split_layouts(cli, pets, layout, val):

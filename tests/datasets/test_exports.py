@@ -33,6 +33,7 @@ def test_every_export_scores_exactly_one(cli, exports, monkeypatch):
         assert "Labels: " in said.out and len(figures["warnings"]) == 1, name  # that the scores are all high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layout", SPLIT_LAYOUTS)
 def test_train_detect_and_a_bare_evaluate_keep_to_their_splits(cli, toy, exports, layout):
     data = load_dataset(exports / layout)

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from support import SCRIPTS, results_in, without_network, write_noise_images
 
+pytestmark = pytest.mark.slow
+
 
 def run_isolated(*command):
     done = subprocess.run(

@@ -7,6 +7,7 @@ import pytest
 from support import SAMPLES, SCRIPTS
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="fork is Linux's default")
 @pytest.mark.parametrize(
     ("method", "model", "engine"),

@@ -16,6 +16,7 @@ from yolo3.inference.letterbox import place
 from yolo3.models.architectures import yolov3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
 def test_batches_equal_single_images_and_the_other_engine(toy, backend):
     pytest.importorskip("jax") if backend == "jax" else None

@@ -34,6 +34,7 @@ def score(cli, *options):
     return 100 * json.loads(Path("score.json").read_text())["map"]
 
 
+@pytest.mark.slow
 def test_the_main_job_with_the_official_tiny_weights(cli):
     said = cli(
         "convert", DATA / "darknet/yolov3-tiny.cfg", DATA / "darknet/yolov3-tiny.weights", "model_data/yolo.keras"
@@ -43,15 +44,18 @@ def test_the_main_job_with_the_official_tiny_weights(cli):
     assert YOLO(cfg_path=DATA / "darknet/yolov3-tiny.cfg").network.heads[1].mask == (1, 2, 3)
 
 
+@pytest.mark.slow
 def test_yolo_fastest(cli):
     model = DATA / "darknet/yolo-fastest-1.1-xl.weights"
     assert score(cli, "--model", model, "--resize", "stretch") == pytest.approx(70.7, abs=0.5)
 
 
+@pytest.mark.slow
 def test_the_starter(cli):
     assert score(cli, "--model", "starter") >= 55
 
 
+@pytest.mark.slow
 def test_probe_finds_the_masks_of_unrecognised_tiny_weights(cli):
     Path("unknown.weights").write_bytes((DATA / "darknet/yolov3-tiny.weights").read_bytes()[:-1] + b"\0")
     Path("few.txt").write_text("\n".join(sorted(path.stem for path in (DATA / "voc2007-test-250").rglob("*.xml"))[:25]))

@@ -26,6 +26,7 @@ def processed(monkeypatch):
     return names
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("file_format", "moments"), [("txt", (3, 9, 29)), ("coco", (20, 15)), ("comp4", (48, 12))])
 def test_killed_and_resumed_equals_unbroken(cli, command, processed, file_format, moments):
     command += ["--format", file_format]

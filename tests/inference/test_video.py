@@ -114,6 +114,7 @@ def test_a_live_source_drops_frames_and_keeps_its_password(cli, toy, monkeypatch
     assert "recorded from rtsp://127.0.0.1" in said and Path("result/video.mp4").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="only X11 can lack a display")
 @pytest.mark.parametrize("display", [False, True])
 def test_show(toy, video, display):

@@ -122,6 +122,7 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.setattr("yolo3.models.hashing._CLOCK_STEP_SECONDS", -1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("precision", ["auto", "float32", "int8"])
 def test_a_damaged_cache_repairs_itself(cli, toy, empty_cache, precision):
     if precision == "int8":
@@ -164,6 +165,7 @@ def test_chinese_names_have_glyphs():
     assert len({drawn("猫"), drawn("狗"), drawn("\U000f0000")}) == 3
 
 
+@pytest.mark.slow
 def test_the_first_calls_of_several_threads_do_not_deadlock(toy):
     for _ in range(5):
         assert subprocess.run([sys.executable, SCRIPTS / "first_calls_at_once.py", toy], timeout=20).returncode == 0

@@ -39,6 +39,7 @@ def assert_same(expected, boxes, scores):
         ).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("between", ["m.keras", "m.h5"])
 def test_darknet_to_keras_and_back_is_byte_for_byte(cli, v4, between):
     Path("names.txt").write_text("猫\ntraffic light", "utf-8")
@@ -60,6 +61,7 @@ def test_export_keeps_a_cfg_that_is_not_ours(cli, toy):
     assert "m.cfg: would be overwritten" in cli("export", "--model", toy, "--output", "m.weights", status=1).err
 
 
+@pytest.mark.slow
 def test_decoded_onnx_gives_our_boxes_in_onnx_runtime_and_opencv(cli, v4, monkeypatch):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -90,6 +92,7 @@ def test_our_onnx_runs_in_detect(v4, decoded):
         export(load_network("m.onnx"), Path("m.weights"))
 
 
+@pytest.mark.slow
 def test_int8_is_close_and_runs_without_its_extra(cli):
     said = cli("quantize", "--model", "starter", "--images", SAMPLES, "--output", "int8.onnx")
     assert "before" in said.out and "after" in said.out
@@ -98,6 +101,7 @@ def test_int8_is_close_and_runs_without_its_extra(cli):
     assert "in int8" in cli("detect", "--model", "int8.onnx", "--images", SAMPLES).out
 
 
+@pytest.mark.slow
 def test_int8_stays_near_float32_after_leaky_activations(cli, v4):
     cli("quantize", "--model", v4, "--images", SAMPLES, "--output", "int8.onnx")
     exact, quick = (YOLO(model).engine.run(PIXELS[None])[0] for model in (v4, "int8.onnx"))
@@ -125,6 +129,7 @@ def test_opencv_4_reads_our_darknet_files(cli, v4, origin):
     assert_same(candidates(network), np.hstack([centres - sizes / 2, centres + sizes / 2]), rows[:, 5:])
 
 
+@pytest.mark.slow
 def test_a_darknet_data_file_serves_every_command(cli, toy):
     cli("labels", "convert", SAMPLES, "data/obj", "--to", "yolo")
     Path("data/obj/classes.txt").rename("data/coco.lst")

@@ -18,6 +18,8 @@ from yolo3.models.keras.description import find_description
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
 
+pytestmark = pytest.mark.slow
+
 IMAGE = SAMPLES / "coffee.jpg"
 
 

@@ -16,6 +16,7 @@ pytestmark = needs_data
 TINY = DATA / "keras2/yolov3-tiny-narrow-weights.h5"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["openvino", "keras"])
 @pytest.mark.parametrize("kind", ["", "-weights"])
 @pytest.mark.parametrize("name", ["yolov3-narrow", "yolov3-tiny-narrow"])

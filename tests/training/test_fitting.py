@@ -20,6 +20,8 @@ from yolo3.training import run_callbacks
 from yolo3.training.checkpoint import read_checkpoint
 from yolo3.training.splits import load_examples
 
+pytestmark = pytest.mark.slow
+
 
 def weights_of(path):
     return np.concatenate([each.kernel.ravel() for each in load_network(path).weights])

@@ -15,6 +15,8 @@ from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
 from yolo3.training.targets import Kind, Targets
 
+pytestmark = pytest.mark.slow
+
 
 def squares(images=10):
     draw_squares(images=images)

@@ -91,6 +91,7 @@ def test_the_readers_warnings_reach_train(caplog):
     assert list(map(len, chosen("set"))) == [18, 2] and "No label file for 14 images" in caplog.text
 
 
+@pytest.mark.slow
 def test_a_model_remembers_its_training_images(cli, pets):
     labelled(*(f"set/{n}" for n in range(20)))
     cli("train", "--data", "set", "--model", pets, "--epochs", 1)
@@ -122,6 +123,7 @@ def test_a_model_remembers_its_training_images(cli, pets):
     assert load_network("again/best.keras").trained_on == load_network("trained/best.keras").trained_on
 
 
+@pytest.mark.slow
 def test_a_version_1_checkpoint_goes_on_with_the_images_that_it_had(cli, pets):
     labelled(*(f"set/{n}" for n in range(10)))
     command = ["train", "--data", "set", "--model", pets, "--epochs", 1]

@@ -9,6 +9,8 @@ from yolo3 import YOLO, evaluate, load_dataset
 from yolo3.apps.gradio_app import serving
 from yolo3.apps.live import LabelledSet
 
+pytestmark = pytest.mark.slow
+
 NAMES = ["person", "<img src=x onerror=alert(1)>", "猫"]
 
 

@@ -30,6 +30,7 @@ def assert_shows(page, counts):
     assert shown[3:] == pytest.approx([100 * counts.precision, 100 * counts.recall, 100 * counts.f1], abs=0.05001)
 
 
+@pytest.mark.slow
 def test_the_slider_shows_the_librarys_figures(page, scene):
     truth, found, report = scene
     page.goto(report.as_uri())
