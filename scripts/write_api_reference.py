@@ -21,8 +21,9 @@ from yolo3.models.loading import ModelOptions
 PAGE = Path(__file__).parent.parent / "docs/api.md"
 INTRODUCTION = """# API reference
 
-Every name is an attribute of `yolo3`, as in `yolo3.train` or `yolo3.labels.check`. [Python](python.md) and
-[Keras](keras.md) have examples. `scripts/write_api_reference.py` makes this page from the docstrings.
+The names are attributes of `yolo3`, as in `yolo3.train` or `yolo3.labels.check`. The last two sections describe their
+shared keywords and their results. [Python](python.md) and [Keras](keras.md) have examples.
+`scripts/write_api_reference.py` makes this page from the docstrings.
 """
 # Each name, with the methods and properties that are listed.
 SECTIONS = {
@@ -67,7 +68,7 @@ def signature(name: str, function: Any) -> str:
         text = text.replace("**options", f"**{given.parameters['options'].annotation.__args__[0].__name__}")
     if inspect.isclass(function) or given.return_annotation in (given.empty, None):
         return text
-    result = re.sub(r"\b(?!keras\b)[\w.]+\.(?=\w)|'", "", inspect.formatannotation(given.return_annotation))
+    result = re.sub(r"\w+\.|['~]", "", inspect.formatannotation(given.return_annotation))
     return f"{text} -> {result}"
 
 
