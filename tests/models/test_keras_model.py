@@ -111,3 +111,24 @@ def test_a_detector_follows_its_model(toy):
     yolo.model.set_weights([0.9 * weights for weights in yolo.model.get_weights()])
     assert same_detections(pickle.loads(pickle.dumps(yolo)), yolo.model)
     assert same_detections(yolo, yolo.model) and not same_detections(yolo, toy)
+
+    conv = yolo.model.get_layer("conv_2")  # a change that does not reach the heads
+    conv.set_weights([-conv.get_weights()[0]])
+    assert same_detections(yolo, yolo.model)
+
+
+def test_a_lora_update_counts(toy):
+    model = load_model(toy)
+    conv = model.get_layer("conv_2")
+    conv.enable_lora(2)
+    conv.lora_kernel_b.assign(np.ones(conv.lora_kernel_b.shape))
+    model.save("merged.keras")
+    assert same_detections(model, "merged.keras") and not same_detections(model, toy)
+
+
+def test_the_model_is_channels_last_whatever_keras_is_set_to(toy):
+    keras.config.set_image_data_format("channels_first")
+    try:
+        assert load_model(toy).output_shape[0] == (None, None, None, 16)
+    finally:
+        keras.config.set_image_data_format("channels_last")

@@ -25,6 +25,7 @@ callbacks = [
 batches, validation = yolo3.Batches(data["train"], model, 4, mosaic=0), yolo3.Batches(data["val"], model)
 logs = model.fit(batches, epochs=7, validation_data=validation, callbacks=callbacks, verbose=0).history
 model.save("mine.keras")
+model.load_weights("mine.keras")
 
 assert logs["loss"][-1] < logs["loss"][0] / 2 and max(logs["val_map"]) > 0.4, logs
 for prefix in ("", "val_"):

@@ -188,6 +188,8 @@ def test_a_callback_that_stops_the_first_stage_stops_the_run(toy):
     stop = keras.callbacks.EarlyStopping("val_map", mode="max", min_delta=2, patience=1)
     result = train("set", load_model(toy), epochs=6, frozen_epochs=3, callbacks=[stop], verbose=0)
     assert len(result.history) == 2 and result.best.is_file()
+    with pytest.raises(Yolo3Error, match="sets the learning rate itself"):
+        train("set", toy, output="other", callbacks=[keras.callbacks.ReduceLROnPlateau("loss")])
 
 
 def test_loaded_filters_move_in_proportion_to_their_size(toy):

@@ -1,6 +1,7 @@
 """`Batches`, `YoloLoss` and `MeanAveragePrecision` in a plain `compile` and `fit`."""
 
 import os
+import shutil
 import subprocess
 import sys
 from importlib.util import find_spec
@@ -46,6 +47,9 @@ def test_a_model_with_one_head(tmp_path):
     np.testing.assert_allclose(
         sum(np.array(logs[f"{term}_loss"]) for term in ("box", "objectness", "class")), logs["loss"], rtol=1e-4
     )
+    images, targets = Batches(data["val"], model)[0]
+    expected = model.evaluate(images, targets, verbose=0, return_dict=True)["loss"]
+    assert float(model.loss(targets, model(images))) == pytest.approx(expected)
 
 
 def test_batches_are_seeded_and_change_with_the_epoch(toy):
@@ -72,7 +76,7 @@ def test_validation_batches_are_the_plain_images_and_are_not_recorded(toy):
 def test_mistakes_are_named(pets):
     data, model = squares(), load_model(pets)
     with pytest.raises(Yolo3Error, match=r"no class blue, red.*new_classes"):
-        Batches(data, model)
+        Batches(data["train"], model)
     with pytest.raises(Yolo3Error, match="load_dataset"):
         Batches("set", model)
     with pytest.raises(Yolo3Error, match="load_model"):
@@ -93,3 +97,28 @@ def test_a_diverged_model_scores_zero(toy):
     assert logs == {"val_map": 0}
     with pytest.raises(Yolo3Error, match="NaN"):
         yolo3.YOLO(model)
+
+
+def test_weights_load_whether_or_not_either_model_was_compiled(toy):
+    data = squares()
+    plain, trained = (load_model(toy, new_classes=data.class_names) for _ in range(2))
+    plain.save_weights("plain.weights.h5")
+    trained.compile("adam", yolo3.YoloLoss(trained))
+    trained.fit(Batches(data["train"], trained), verbose=0, callbacks=[keras.callbacks.BackupAndRestore("backup")])
+    trained.save_weights("trained.weights.h5")
+    before, after = plain.get_weights(), trained.get_weights()
+    for model in (plain, trained):
+        for name, expected in (("trained", after), ("plain", before)):
+            model.load_weights(f"{name}.weights.h5")
+            assert all(map(np.array_equal, model.get_weights(), expected))
+
+
+def test_held_out_images_are_not_trained_on_by_default(toy):
+    data = squares()
+    model = load_model(toy, new_classes=data.class_names)
+    shutil.copytree("set", "other/valid")
+    assert not Batches(load_dataset("other/valid"), model).training
+    assert not Batches(load_dataset("set", split="val.txt"), model).training
+    with pytest.raises(Yolo3Error, match="has validation or test images"):
+        Batches(data, model)
+    assert not load_network(model).trained_on and Batches(data, model, training=True).training

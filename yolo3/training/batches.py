@@ -3,12 +3,14 @@
 import os
 from dataclasses import replace
 from math import ceil
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from yolo3.datasets.class_numbers import in_class_order
 from yolo3.datasets.dataset import Dataset
+from yolo3.datasets.split_names import split_in
 from yolo3.errors import Yolo3Error, listed, require_fraction
 from yolo3.inference.letterbox import place, shrink, to_grey
 from yolo3.io.images import read_image
@@ -23,6 +25,7 @@ from yolo3.training.targets import OBJECTS_AT_ONCE, Kind, Objects, make_targets
 MOSAIC_SHARE = 0.25
 _CACHE_BYTES = 1 << 30
 _MAX_WORKERS = 8
+_HELD_OUT = {"val", "test"}
 
 
 class Batches(keras.utils.PyDataset):  # type: ignore[misc]
@@ -66,7 +69,7 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
         table = in_class_order(examples.table, network.class_names)
         assert table.image_sizes is not None
 
-        self.training = getattr(data, "split", "") not in ("val", "test") if training is None else training
+        self.training = _is_for_training(data) if training is None else training
         self.batch_size, self.augment, self.flip, self.mosaic, self.seed = batch_size, augment, flip, mosaic, seed
         self.epoch = 0
         self._paths, self._objects = examples.paths, _objects_by_image(table)
@@ -132,6 +135,17 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
         if len(self._cache) < self._cache_limit:
             self._cache[image] = sample
         return sample
+
+
+def _is_for_training(data: Dataset | Examples) -> bool:
+    if isinstance(data, Examples):
+        return True
+    names = {split_in(Path(data.split).name)} if data.split else {source.split for source in data.sources}
+    if names and names <= _HELD_OUT:
+        return False
+    if not data.split and any(len(data.splits.get(name, ())) not in (0, len(data)) for name in _HELD_OUT):
+        raise Yolo3Error(f'{data}: has validation or test images; give data["train"], or `training=True` to use all')
+    return True
 
 
 def _objects_by_image(table: BoxTable) -> list[Objects]:

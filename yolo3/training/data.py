@@ -69,8 +69,6 @@ def checked_examples(data: Dataset, contents: list[str | None]) -> Examples:
             f"{first.where}: {first.kind}: {first.detail} ({counted(len(fatal), 'such problem')});"
             " see `yolo3 labels check`"
         )
-    for warning in data.warnings:
-        log.warning("%s", warning)
     if unlabelled := data.unlabelled_files:
         log.warning("Left out %s with no label file (%s).", counted(len(unlabelled), "image"), listed(unlabelled, 3))
     if kinds := Counter(problem.kind for problem in problems if problem.kind not in _WARNED_OF):

@@ -44,6 +44,9 @@ def fit(
 ) -> list[Epoch]:
     """Train, and leave the best and the last model in `output`."""
     check_output(output, resume, force)
+    for callback in callbacks:
+        if isinstance(callback, keras.callbacks.ReduceLROnPlateau | keras.callbacks.LearningRateScheduler):
+            raise Yolo3Error(f"train sets the learning rate itself; to use {type(callback).__name__}, call model.fit")
     saved = _checkpoint_to_resume(output, _job(start, training, validation, plan), resume)
     history, lists = saved.history, split_lists(output, training, validation)
     if not (devices := gpus()):

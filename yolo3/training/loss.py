@@ -1,5 +1,7 @@
 """`YoloLoss`, in `keras.ops` so that it runs on every backend."""
 
+import weakref
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal, Self, get_args
@@ -42,17 +44,17 @@ class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
             raise Yolo3Error(f"`box_loss` is {box_loss!r}, but must be 'ciou' or 'paper'")
         self.box_loss = box_loss
         self._network = replace(describe(model), trained_on=frozenset())
-        self._model = None if isinstance(model, Network) else model
-        if self._model is not None and not hasattr(self._model, "loss_terms"):
-            self._model.loss_terms = [keras.metrics.Mean(name=f"{term}_loss") for term in TERMS]
-            self._model.get_compile_config = partial(_compile_config, self._model)
+        self._model: Callable[[], Any] = lambda: None
+        if not isinstance(model, Network):
+            self._model = weakref.ref(model)  # Keras's load_weights would follow a plain reference in circles
+            _prepare(model)
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        if keras.tree.is_nested(y_pred):  # from a custom training loop
+        if keras.tree.is_nested(y_true):  # from a custom training loop
             return sum(self.terms(y_true, y_pred).values())
-        terms = self._terms(y_true, y_pred)
-        if self._model is not None and self in keras.tree.flatten(self._model.loss):
-            for metric, term in zip(self._model.loss_terms, terms, strict=True):
+        terms, model = self._terms(y_true, y_pred), self._model()
+        if model is not None and self in keras.tree.flatten(model.loss):
+            for metric, term in zip(_term_metrics(model), terms, strict=True):
                 metric.update_state(term * len(self._network.heads))  # a mean over the heads' calls, made a sum
         return sum(terms)
 
@@ -101,6 +103,16 @@ class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**{**config, "model": decode_metadata(config["model"], cls.__name__)})
+
+
+def _prepare(model: keras.Model) -> None:
+    if not _term_metrics(model):
+        model.loss_terms = [keras.metrics.Mean(name=f"{term}_loss") for term in TERMS]
+        model.get_compile_config = partial(_compile_config, model)
+
+
+def _term_metrics(model: keras.Model) -> list[Any]:
+    return getattr(model, "loss_terms", [])
 
 
 def _compile_config(model: keras.Model) -> dict[str, Any]:

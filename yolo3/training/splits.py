@@ -101,6 +101,8 @@ class _Choice:
         data, contents = _without(self._data, self._contents, reserved)
 
         log.info("Labels: %s", data)
+        for warning in dict.fromkeys([*data.warnings, *(held_out.warnings if held_out else ())]):
+            log.warning("%s", warning)
         training = checked_examples(data, contents)
         if held_out:
             log.info("Validation labels: %s", held_out)

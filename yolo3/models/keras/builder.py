@@ -5,6 +5,7 @@ Each Keras layer's name ends in the number of the cfg section that it belongs to
 
 import logging
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 
@@ -28,6 +29,18 @@ def norm_name(index: int) -> str:
     return f"norm_{index}"
 
 
+@contextmanager
+def _channels_last() -> Iterator[None]:
+    """Whatever the user's keras.json says."""
+    before = keras.config.image_data_format()
+    keras.config.set_image_data_format("channels_last")
+    try:
+        yield
+    finally:
+        keras.config.set_image_data_format(before)
+
+
+@_channels_last()
 def build_model(network: Network) -> keras.Model:
     """RGB in 0..1, channels last, any size, to one raw output for each head. It has the network's weights, if any."""
     image = keras.Input((None, None, network.channels), name="image")

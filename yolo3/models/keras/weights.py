@@ -42,7 +42,7 @@ def conv_weights(layers: Sequence[LayerArrays], network: Network, source: Path |
         shape = (layer.size, layer.size, inputs // layer.groups, layer.filters)
         depthwise_shape = (layer.size, layer.size, inputs, layer.filters // inputs)
         fits = kernel.shape == shape or (layer.groups == inputs and kernel.shape == depthwise_shape)
-        vectors = next(norms, []) if layer.batch_normalize else bias
+        vectors = [*bias, *next(norms, [])] if layer.batch_normalize else bias
         if not fits or [vector.shape for vector in vectors] != layer.weight_shapes(inputs)[:-1]:
             raise Yolo3Error(f"{source}: convolution {number} is {kernel.shape}, but the cfg describes {shape}")
 
@@ -58,5 +58,15 @@ def conv_weights(layers: Sequence[LayerArrays], network: Network, source: Path |
 def network_of(model: Any) -> Network:
     """The network of a Keras model, with a copy of the weights as they are now."""
     network = describe(model)
-    layers = in_cfg_order({layer.name: layer.get_weights() for layer in all_layers(model)})
+    layers = in_cfg_order({layer.name: _arrays(layer) for layer in all_layers(model)})
     return replace(network, weights=list(conv_weights(layers, network, model.name)))
+
+
+def _arrays(layer: Any) -> LayerArrays:
+    if not getattr(layer, "lora_enabled", False):
+        return layer.get_weights()
+
+    from yolo3.models.keras.keras_import import keras
+
+    # `kernel` has the LoRA update added to it.
+    return [keras.ops.convert_to_numpy(each) for each in (layer.kernel, layer.bias) if each is not None]
