@@ -73,7 +73,7 @@ def fit(
     Args:
         data, split, images, data_format: As in `train`.
         model: It gives the input size and the number of anchors. By default yolov3's layers, with no download.
-        seed: Of the clustering.
+        seed: The random seed for the clustering.
         output: A text file for `train`. A plot is written beside it.
         force: Also replace files that cannot be made again.
     """

@@ -30,10 +30,10 @@ def compare(
     Args:
         a, b: The old and the new detections, in any form that `evaluate` takes.
         ground_truth: As in `evaluate`.
-        resamples, seed: Of the paired bootstrap over the images.
+        resamples, seed: The number of draws and the random seed of the paired bootstrap over the images.
         json: A file for the figures.
         output: A folder for the plots.
-        no_plot: Write no plots even so.
+        no_plot: Write no plots, even if `output` is given.
         force: Also replace files that cannot be made again.
     """
     check_json_destination(json, force)

@@ -62,7 +62,7 @@ def detect(
         split: Only these images of a data set: a split's name, or a file that lists them.
         model: A model's name or file, or a Keras model.
         output: The folder to write into.
-        format: Of the detections: "txt", "voc", "coco", "yolo" or "comp4".
+        format: The format of the detections: "txt", "voc", "coco", "yolo" or "comp4".
         coco_ids: COCO labels whose image and category ids the format "coco" should use.
         score: The lowest score that is drawn and counted.
         min_score: The lowest score that is written. mAP needs the low ones.

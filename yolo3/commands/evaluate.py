@@ -69,7 +69,7 @@ def write_report(
         similar: A file of groups of similar classes, one group a line.
         no_plot: Leave out the PNG plots.
         no_animation: Leave out the images.
-        encoding: Of `similar`.
+        encoding: The encoding of `similar`.
         force: Also replace files that cannot be made again.
     """
     from yolo3.evaluation.diagnostics.similar_classes import read_groups

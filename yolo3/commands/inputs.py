@@ -28,8 +28,8 @@ class ScoringOptions(TypedDict, total=False):
         include_training: Also score the images that the model was trained on.
         images: The folder of the images, where it is not near the labels.
         classes: A file of names for classes that are given as numbers.
-        box_format: Of txt files: "xyxy", the default, or "xywh".
-        encoding: Of text files. By default "utf-8".
+        box_format: The box layout in txt files: "xyxy", the default, or "xywh".
+        encoding: The encoding of text files. By default "utf-8".
         ground_truth_format, detections_format: The format's name, where the files are ambiguous.
     """
 

@@ -29,8 +29,8 @@ class LabelOptions(TypedDict, total=False):
         data_format: The labels' format, where the files are ambiguous. The command calls it `from`.
         images: The folder of the images, where it is not near the labels.
         classes: A file of names for classes that are given as numbers.
-        box_format: Of txt files: "xyxy", the default, or "xywh".
-        encoding: Of text files. By default "utf-8".
+        box_format: The box layout in txt files: "xyxy", the default, or "xywh".
+        encoding: The encoding of text files. By default "utf-8".
     """
 
     data_format: str | None
@@ -129,7 +129,7 @@ def split(
         source: A data set's path.
         output: The folder to write into.
         val, test: Their shares of the images.
-        seed: Of the division.
+        seed: The random seed for the division.
         force: Also replace files that cannot be made again.
     """
     layout = find_layout(_path_of(source), _reading(options))
@@ -182,5 +182,5 @@ def _reading(options: LabelOptions) -> ReadOptions:
 
 def _path_of(source: PathLike) -> Path:
     if isinstance(source, Dataset):
-        raise Yolo3Error("the result must know where its labels lie, so give their path and not a Dataset")
+        raise Yolo3Error("this function needs the path of the labels, not a Dataset")
     return Path(source)

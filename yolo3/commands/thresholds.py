@@ -35,8 +35,8 @@ def thresholds(
         recall: The most precision with at least this recall.
         false_alarms: The most recall with at most this many FP an image.
         per_class: A threshold for each class, not one for all.
-        min_objects: What a class needs to get its own threshold.
-        seed: Of the cross-validation.
+        min_objects: How many objects a class needs to get its own threshold.
+        seed: The random seed for the cross-validation.
         output: A file for `detect` and `YOLO`.
         force: Also replace a file that cannot be made again.
     """

@@ -88,14 +88,14 @@ def train(
         data_format: The labels' format, where the files are ambiguous.
         from_scratch: Take the model's layers, but not its weights.
         epochs: By default 20, and more for under 180 images.
-        batch_size: On each device.
-        learning_rate: The peak, for new layers.
+        batch_size: The images in a batch, on each device.
+        learning_rate: The peak learning rate, for new layers.
         frozen_epochs: How many epochs train only the heads. By default 15% of them.
         freeze: Never train the loaded layers before this layer number.
         box_loss: As in `YoloLoss`.
         no_flip: For objects whose left and right matter, such as text.
         no_mosaic: Never put four images into one.
-        seed: Of the split, the new weights and the augmentation.
+        seed: The random seed for the split, the new weights and the augmentation.
         callbacks: Keras callbacks. They see one run over all the epochs, with `val_map` in the logs.
         verbose: As in Keras's `fit`.
         resume: Go on after the last finished epoch.

@@ -37,8 +37,8 @@ def load_dataset(
         format: The labels' format, where the files are ambiguous.
         images: The folder of the images, where it is not near the labels.
         classes: A file of names for classes that the labels give as numbers.
-        box_format: Of txt labels in pixels.
-        encoding: Of text files that do not state their own.
+        box_format: The box layout in txt labels in pixels.
+        encoding: The encoding of text files that do not state their own.
     """
     options = ReadOptions(
         format=format,

@@ -11,7 +11,7 @@ from yolo3.evaluation.curves import SAMPLED_RECALLS
 from yolo3.evaluation.matching import AREA_SHIFTS, COCO_IOUS, WORKING_BIT, MatchTable
 from yolo3.evaluation.result import Evaluation, rows_to_columns
 from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
-from yolo3.structures.boxes import Doubles
+from yolo3.structures.boxes import Doubles, Indices
 
 _MIN_OBJECTS = 5  # the resamples of fewer all look alike
 _VALUES_AT_ONCE = 1 << 22
@@ -117,36 +117,47 @@ def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -
 
     `weights` is (images, resamples): how often each image was drawn. No detection is matched again.
     """
-    ranks = table.ranks_of(class_id)
-    own = slice(*np.searchsorted(table.contenders, [ranks.start, ranks.stop]))
-    places, true_bits, matched_bits = table.contenders[own] - ranks.start, table.true_bits[own], table.matched_bits[own]
     object_images = table.truth.image_ids[table.counted & (table.truth.class_ids == class_id)]
     objects = weights[object_images].sum(axis=0, dtype=np.float64)
-    total = np.zeros(len(objects))
     is_coco = table.protocol == "coco"
-    bits = [1 << AREA_SHIFTS[0] + threshold for threshold in range(len(COCO_IOUS))] if is_coco else [WORKING_BIT]
-    if len(places):
-        images = table.detections.image_ids[table.order[ranks][: places[-1] + 1]]
-        counted = table.within_area(0)[ranks][: len(images)] if is_coco else np.ones(len(images), bool)
+    iou_bits = [1 << (AREA_SHIFTS[0] + iou) for iou in range(len(COCO_IOUS))] if is_coco else [WORKING_BIT]
+    total = np.zeros(len(objects))
+
+    # The class's contenders, and their positions among its detections. Detections after the last one cannot change AP.
+    ranks = table.ranks_of(class_id)
+    own = slice(*np.searchsorted(table.contenders, [ranks.start, ranks.stop]))
+    positions, tp_bits = table.contenders[own] - ranks.start, table.true_bits[own]
+    ignored_bits = table.matched_bits[own] & ~tp_bits
+    if len(positions):
+        images = table.detections.image_ids[table.order[ranks][: positions[-1] + 1]]
+        is_counted = table.within_area(0)[ranks][: len(images)] if is_coco else np.ones(len(images), bool)
         step = max(1, _VALUES_AT_ONCE // len(images))
-        for some in (slice(start, start + step) for start in range(0, len(objects), step)):
-            drawn = weights[:, some][images]
-            drawn *= counted[:, None]
-            so_far = np.add.reduceat(drawn, np.r_[0, places[:-1] + 1], dtype=np.int32).cumsum(axis=0, dtype=np.int32)
-            for bit in bits:
-                hit, ignored = np.flatnonzero(true_bits & bit), np.flatnonzero(matched_bits & ~true_bits & bit)
-                ignored_so_far = np.cumsum(np.pad(drawn[places[ignored]], ((1, 0), (0, 0))), axis=0, dtype=np.int32)
-                seen = so_far[hit] - ignored_so_far[np.searchsorted(ignored, hit)]
-                total[some] += _area(drawn[places[hit]], seen, np.maximum(objects[some], 1), table.protocol)
-    return np.where(objects > 0, total / len(bits), np.nan)
+        for start in range(0, len(objects), step):
+            resamples = slice(start, start + step)
+            drawn = weights[:, resamples][images]  # (detections, resamples)
+            drawn[~is_counted] = 0
+            contenders, up_to_contender = drawn[positions], _totals_up_to(drawn, positions)
+            for bit in iou_bits:
+                tp, ignored = np.flatnonzero(tp_bits & bit), np.flatnonzero(ignored_bits & bit)
+                ignored_so_far = np.cumsum(np.pad(contenders[ignored], ((1, 0), (0, 0))), axis=0, dtype=np.int32)
+                detections = up_to_contender[tp] - ignored_so_far[np.searchsorted(ignored, tp)]
+                total[resamples] += _area(contenders[tp], detections, np.maximum(objects[resamples], 1), table.protocol)
+    return np.where(objects > 0, total / len(iou_bits), np.nan)
 
 
-def _area(hits: NDArray[np.uint8], seen: NDArray[np.int32], objects: Doubles, protocol: str) -> Doubles:
+def _totals_up_to(weights: NDArray[np.uint8], positions: Indices) -> NDArray[np.int32]:
+    """The running sum at just these rows, of which the last is the last row. That is cheaper than all of it."""
+    starts = np.concatenate([[0], positions[:-1] + 1])
+    return np.add.reduceat(weights, starts, dtype=np.int32).cumsum(axis=0, dtype=np.int32)
+
+
+def _area(tp: NDArray[np.uint8], detections: NDArray[np.int32], objects: Doubles, protocol: str) -> Doubles:
     """AP from each TP's weight, and the weight of all the detections up to it."""
-    found = hits.cumsum(axis=0, dtype=np.int32)
-    envelope = np.maximum.accumulate((found / np.maximum(seen, 1))[::-1], axis=0)[::-1]
+    tp_so_far = tp.cumsum(axis=0, dtype=np.int32)
+    precisions = tp_so_far / np.maximum(detections, 1)
+    envelope = np.maximum.accumulate(precisions[::-1], axis=0)[::-1]
     if protocol == "voc":
-        return (envelope * hits).sum(axis=0) / objects
+        return (envelope * tp).sum(axis=0) / objects
     levels = SAMPLED_RECALLS[protocol]
-    covered = np.diff(np.searchsorted(levels, found / objects, side="right"), axis=0, prepend=0)
-    return (envelope * covered).sum(axis=0) / len(levels)
+    levels_reached = np.diff(np.searchsorted(levels, tp_so_far / objects, side="right"), axis=0, prepend=0)
+    return (envelope * levels_reached).sum(axis=0) / len(levels)

@@ -57,10 +57,10 @@ class Picked:
     Attributes:
         thresholds: What `YOLO`, `detect` and `evaluate` take. It has `default`, `classes` and `save(path)`.
         classes: By name, each class's `threshold` and `counts`.
-        counts: On the images that the thresholds were picked on.
+        counts: TP, FP and FN on the images that the thresholds were picked on.
         cross_validated: The counts to expect on other images, or None with fewer than five images.
         goal_met: Whether the goal is met over all classes.
-        evaluation: That the thresholds were picked from.
+        evaluation: The `Evaluation` that the thresholds were picked from.
         warnings: Those of the evaluation, and what the thresholds do not achieve.
     """
 

@@ -27,5 +27,6 @@ def is_whole(boxes: Doubles, window: Window, width: int, height: int) -> Flags:
     A small object lies whole in a neighbouring tile, and a large one is found in the whole image.
     """
     margin = _EDGE * max(window[2] - window[0], window[3] - window[1])
-    inner = np.not_equal(window, (0, 0, width, height))
-    return np.asarray((((boxes - window) * (1, 1, -1, -1) > margin) | ~inner).all(axis=1))
+    is_image_edge = np.equal(window, (0, 0, width, height))
+    gaps = np.hstack([boxes[:, :2] - window[:2], window[2:] - boxes[:, 2:]])  # to each of the tile's edges
+    return np.asarray(((gaps > margin) | is_image_edge).all(axis=1))

@@ -181,5 +181,17 @@ class Yolo(Layer, frozen=True):
         return [anchor * self.depth + value for value in values]
 
 
+def with_each_anchor_once(heads: Sequence[Yolo]) -> Sequence[Yolo]:
+    """The official tiny weights skip one anchor and use another twice. New training uses each once."""
+    used = [index for head in heads for index in head.mask]
+    if len(used) != len(heads[0].anchors) or len(set(used)) == len(used):
+        return heads
+    changed, end = [], len(used)
+    for head in heads:  # the first head has the largest anchors
+        changed.append(structs.replace(head, mask=tuple(range(end - head.anchor_count, end))))
+        end -= head.anchor_count
+    return changed
+
+
 def _cross_entropy(ops: Any, truth: Tensor, logits: Tensor) -> Tensor:
     return ops.softplus(logits) - truth * logits

@@ -41,7 +41,7 @@ class ModelOptions(TypedDict, total=False):
         anchors: A file of width,height pairs.
         size: The input size, as one number or (height, width).
         resize: "letterbox" or "stretch".
-        encoding: Of the text files, such as "gbk". By default "utf-8".
+        encoding: The encoding of the text files, such as "gbk". By default "utf-8".
     """
 
     cfg: PathLike | None

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from yolo3.errors import Yolo3Error
 from yolo3.models.anchors import Anchors
 from yolo3.models.hashing import file_sha256, remembered
-from yolo3.models.heads import Yolo
+from yolo3.models.heads import Yolo, with_each_anchor_once
 from yolo3.models.layers import Convolutional, Layer, LayerError, Shape, trace_shapes
 
 Resize = Literal["letterbox", "stretch"]
@@ -239,12 +239,4 @@ class Network:
         return self.with_heads([msgspec.structs.replace(head, mask=mask) for head, mask in pairs])
 
     def with_plain_masks(self) -> "Network":
-        """The official tiny weights skip one anchor and use another twice. New training uses each once."""
-        used = [index for mask in self.masks for index in mask]
-        if len(used) != len(self.anchors) or len(set(used)) == len(used):
-            return self
-        masks, end = [], len(used)
-        for head in self.heads:  # the first head has the largest anchors
-            masks.append(tuple(range(end - head.anchor_count, end)))
-            end -= head.anchor_count
-        return self.with_masks(masks)
+        return self.with_heads(with_each_anchor_once(self.heads))

@@ -43,7 +43,7 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
         augment: In training, change each image's scale, position and colour, and apply `flip` and `mosaic`.
         flip: Mirror half of the images.
         mosaic: The share of the images that are made of four.
-        seed: Of the order and the augmentation.
+        seed: The random seed for the order and the augmentation.
     """
 
     def __init__(

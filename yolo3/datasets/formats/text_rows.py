@@ -125,7 +125,8 @@ def _parse_at_once(texts: dict[str, str], width: int) -> _Batch | None:
 
 def _is_shifted(values: list[float], last_word: str) -> bool:
     """Whether the corners make no box, but would if the label's last word were the first number."""
-    return not _makes_a_box(values[-4:]) and _makes_a_box([float(last_word), *values][-5:-1])
+    shifted = [float(last_word), *values[:-1]]
+    return not _makes_a_box(values[-4:]) and _makes_a_box(shifted[-4:])
 
 
 def _makes_a_box(corners: list[float]) -> bool:

@@ -51,7 +51,7 @@ def explain(table: MatchTable) -> list[Verdict]:
     share_with_objects = np.count_nonzero(strict.objects) / len(truth.class_names)
     without_difficult = matched(truth[~truth.ignored], found)
     darknet = {
-        "difficult objects are deleted, so a detection of one is an FP": mean_average_precision(without_difficult),
+        "difficult objects are deleted, so a hit on one is false": mean_average_precision(without_difficult),
         "a box is one pixel narrower and shorter": mean_average_precision(matched(plain, narrow)),
         "IoU must be above 0.5, and the score above 0.005": mean_average_precision(strict),
         "a class without objects counts as 0": mean_average_precision(strict) * share_with_objects,

@@ -33,7 +33,7 @@ def load_model(
         model: A model's name, a model file, a Darknet backbone or cfg, or a Keras model to copy.
         new_classes: Names to make new heads for, to fine-tune. Classes that the model knows keep their weights.
         from_scratch: Take the model's layers, but not its weights.
-        seed: Of the new weights.
+        seed: The random seed for the new weights.
     """
     network = load_source(model, not from_scratch, **options)
     if new_classes is not None:
