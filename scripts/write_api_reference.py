@@ -9,13 +9,13 @@ from typing import Any
 
 import yolo3
 from yolo3.commands.convert import ModelFile
+from yolo3.commands.detect import DetectionRun
 from yolo3.commands.inputs import ScoringOptions
 from yolo3.commands.probe import Probe
 from yolo3.commands.quantize import Quantization
 from yolo3.commands.train import Training
 from yolo3.evaluation.comparison import Comparison
 from yolo3.evaluation.thresholds import Picked
-from yolo3.io.runs import Run
 from yolo3.models.loading import ModelOptions
 
 PAGE = Path(__file__).parent.parent / "docs/api.md"
@@ -46,9 +46,9 @@ SECTIONS = {
 SHARED_KEYWORDS = (ModelOptions, ScoringOptions, yolo3.labels.LabelOptions)
 RESULTS = {
     yolo3.Evaluation: "map coco classes counts proposals explanation to_columns as_dict",
-    Run: "",
+    DetectionRun: "",
     Picked: "",
-    Comparison: "to_columns as_dict",
+    Comparison: "warnings to_columns as_dict",
     Training: "best_epoch",
     ModelFile: "",
     Quantization: "",

@@ -6,7 +6,7 @@ import re
 import shutil
 from io import BytesIO
 from pathlib import Path
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import numpy as np
 import pytest
@@ -134,9 +134,37 @@ def test_a_detector_takes_images_in_every_form(pets):
         forms = [path.read_bytes(), bytearray(path.read_bytes()), file, written, pixels]
         results = [*map(yolo.detect, forms), *yolo.detect(forms), *yolo.detect(np.stack([pixels] * 2))]
     assert len(results) == 12 and len(expected) and all(np.array_equal(r.boxes, expected.boxes) for r in results)
+    later = BytesIO(b"another file" + path.read_bytes())
+    later.seek(12)
+    assert np.array_equal(yolo.detect(later).boxes, expected.boxes)
     assert yolo.detect([]) == [] and len(yolo.detect(SAMPLES.glob("*.jpg"))) == 4
     assert yolo.detect_image(written).tobytes() == yolo3.draw(path, expected).tobytes()
     with pytest.raises(Yolo3Error, match="file of 3 bytes: is not an image"):
         yolo.detect(b"abc")
     with path.open() as text, pytest.raises(Yolo3Error, match='"rb"'):
         yolo.detect(text)
+
+
+def test_a_run_on_a_dataset_remembers_its_labels():
+    shutil.copytree(SAMPLES, "set")
+    yolo3.labels.convert("set", "edited/labels.json", to="coco")
+    data = yolo3.load_dataset(yolo3.labels.split("edited/labels.json", "lists", val=0.25, test=0.25, images="set"))
+    for given, count in ((data, 4), (data["train"], 2)):
+        result = yolo3.evaluate(detections=yolo3.detect(given, model="starter", no_draw=True))
+        assert (result.dataset.table.format, result.image_count) == ("coco", count)
+
+
+def test_numpy_numbers_lists_and_paths(pets):
+    paths = sorted(SAMPLES.glob("*.jpg"))
+    numbers = {"iou": np.float64(0.5), "score": np.float32(0.25), "size": np.int64(320), "max_detections": 1e3}
+    run = yolo3.detect(paths, model="starter", min_score=np.float64(0.01), no_draw=1, ignore_exif=0, **numbers)
+    in_memory = dict(zip(paths, YOLO("starter", **numbers).detect(paths, 0.01), strict=True))
+    assert yolo3.evaluate(SAMPLES, run).map == yolo3.evaluate(SAMPLES, in_memory).map > 0
+    assert yolo3.compare(run, in_memory, seed=np.int64(1), json="c.json", ignore=["zz"]).warnings
+    assert YOLO("starter", thresholds=yolo3.thresholds(SAMPLES, run), **numbers).detect(paths[0])
+    assert YOLO(pets, anchors=[(1, 2), (3, 4), (5, 6), (7, 8)]).anchors[-1].tolist() == [7, 8]
+    with pytest.raises(Yolo3Error, match="as detections"):
+        yolo3.evaluate(SAMPLES, [])
+    with pytest.raises(Yolo3Error, match="between 0 and 1"):
+        YOLO(pets).detect(paths[0], min_score=30)
+    assert get_type_hints(yolo3.train)["return"].__name__ == "Training"

@@ -47,6 +47,7 @@ def test_the_names_are_still_a_list():
 
 
 def test_iteration():
+    assert "cat" in FOUND and "cat" not in FOUND[0]
     assert [(each.names[0], each.boxes.tolist()) for each in FOUND] == list(
         zip(FOUND.names, ([b] for b in BOXES), strict=True)
     )
@@ -73,6 +74,11 @@ def test_data_frames():
     assert list(pandas.DataFrame(FOUND[[]].to_columns())) == list(frame)
     table = pandas.DataFrame(BoxTable.from_detections({"a": FOUND}).to_columns())
     assert table.drop(columns="image").equals(frame)
+
+
+def test_columns_are_copies():
+    FOUND.to_columns()["left"] += 100
+    assert FOUND.boxes.tolist() == BOXES
 
 
 def test_reprs_are_short():

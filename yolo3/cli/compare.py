@@ -31,8 +31,7 @@ def _cells(each: "Difference") -> list[str]:
 def run(arguments: Namespace) -> None:
     comparison = yolo3.compare(**keywords(arguments))
     a, b = comparison.a, comparison.b
-    for side, result in (("A", a), ("B", b)):
-        log_warnings(f"{side}: {warning}" for warning in result.warnings)
+    log_warnings(comparison.warnings)
     print(f"A: {arguments.a}\nB: {arguments.b}")
     print_labels(a.dataset)
     caption = b.caption if b.is_training_score else a.caption

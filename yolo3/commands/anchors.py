@@ -58,7 +58,7 @@ class FittedAnchors:
 
 def fit(
     data: PathLike | Dataset,
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     split: PathLike | None = None,
     images: PathLike | None = None,
@@ -98,7 +98,7 @@ def fit(
 
 def show(
     image: PathLike,
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     at: tuple[float, float] | None = None,
     scale: int | None = None,
@@ -141,7 +141,7 @@ def show(
     return Image.open(BytesIO(png))
 
 
-def _layers_of(model: "ModelLike | None", options: ModelOptions) -> Network:
+def _layers_of(model: ModelLike | None, options: ModelOptions) -> Network:
     options["classes"] = None  # those are the labels' classes, not the model's
     return load_source(model, False, **options)
 

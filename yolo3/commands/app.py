@@ -18,7 +18,7 @@ log, headline = logging.getLogger(__name__), logging.getLogger(HEADLINES)
 
 
 def app(
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     port: int | None = None,
     data: PathLike | Dataset | None = None,

@@ -6,6 +6,7 @@ from typing import Unpack
 
 from yolo3.io.files import PathLike, write_atomically
 from yolo3.io.replacing import is_derived, require_replaceable
+from yolo3.models.anchors import Anchors
 from yolo3.models.destination import note_source, require_model_replaceable
 from yolo3.models.export import write_model
 from yolo3.models.keras.keras_file import check_suffix, save_keras
@@ -37,7 +38,7 @@ def convert(
     output: PathLike,
     *,
     classes: PathLike | None = None,
-    anchors: PathLike | None = None,
+    anchors: PathLike | Anchors | None = None,
     size: int | tuple[int, int] | None = None,
     resize: Resize | None = None,
     encoding: str = "utf-8",
@@ -73,7 +74,7 @@ def convert(
 
 
 def export(
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     output: PathLike | None = None,
     *,
     decode: bool = False,

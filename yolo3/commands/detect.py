@@ -1,11 +1,13 @@
 """`detect`: a run over images or a video, into an output folder."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
+
+from msgspec import structs
 
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.loading import choose_images
@@ -17,7 +19,7 @@ from yolo3.inference.runs.folder import detect_images
 from yolo3.inference.runs.processing import Processor
 from yolo3.io.files import PathLike, optional_path
 from yolo3.io.runs import Run
-from yolo3.io.thresholds_file import Thresholds
+from yolo3.io.thresholds_file import ThresholdsLike
 from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_network
 
 log, headline = logging.getLogger(__name__), logging.getLogger(HEADLINES)
@@ -25,18 +27,40 @@ log, headline = logging.getLogger(__name__), logging.getLogger(HEADLINES)
 OutputFormat = Literal["txt", "voc", "coco", "yolo", "comp4"]
 
 
+class DetectionRun(Run, kw_only=True):
+    """A finished run, with every field of its `run.json`. It can be given wherever a run's folder is taken.
+
+    Attributes:
+        output: The folder.
+        images: The image files, relative to `source`.
+        counts: For each class, the detections that reach `score`.
+        failures: Each image that could not be read, with the reason.
+        timings: The seconds, and the images a second.
+    """
+
+    output: Path
+
+    def __fspath__(self) -> str:
+        return str(self.output)
+
+    def __repr__(self) -> str:
+        inputs = counted(len(self.images), "image") if self.frames is None else counted(self.frames, "frame")
+        objects = counted(sum(self.counts.values()), "object")
+        return f"<DetectionRun in {self.output}: {inputs}, {objects}, {counted(len(self.failures), 'failure')}>"
+
+
 def detect(
-    images: PathLike | Dataset | None = None,
+    images: PathLike | Sequence[PathLike] | Dataset | None = None,
     *,
     video: PathLike | int | None = None,
     split: PathLike | None = None,
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     output: PathLike = "result",
     format: OutputFormat = "txt",
     coco_ids: PathLike | None = None,
     score: float = 0.3,
     min_score: float = 0.005,
-    thresholds: PathLike | Thresholds | None = None,
+    thresholds: ThresholdsLike | None = None,
     iou: float = 0.45,
     max_detections: int = 10_000,
     tile: int | None = None,
@@ -50,14 +74,15 @@ def detect(
     resume: bool = False,
     force: bool = False,
     **options: Unpack[ModelOptions],
-) -> Run:
+) -> DetectionRun:
     """Find objects in images or a video, and write the detections, the drawn images and `run.json`.
 
     An image that cannot be read does not stop the run; it is listed in the result's `failures`. To get detections in
     memory, use `YOLO.detect`.
 
     Args:
-        images: A folder, an image, a file that lists images, a `data.yaml`, or a `Dataset`.
+        images: A folder, an image, a list of images or a file with one, a `data.yaml`, or a `Dataset`. By default a
+            `data.yaml` gives its `val` split, and a `Dataset` all its images.
         video: In place of `images`: a file, a camera's number or a stream's address.
         split: Only these images of a data set: a split's name, or a file that lists them.
         model: A model's name or file, or a Keras model.
@@ -104,16 +129,17 @@ def detect(
     make_processor = partial(_processor, make_yolo, settings)
     if images is None:
         assert video is not None
-        return _detect_video(make_processor, video, Path(output), show, force)
+        return _finished(_detect_video(make_processor, video, Path(output), show, force), Path(output))
 
     chosen = choose_images(images, split, options.get("encoding", "utf-8"))
-    if chosen.split and not split:
+    if chosen.split and not split and not isinstance(images, Dataset):
         log.info("Running on the split %s; `split` chooses another.", chosen.split)
     make = partial(make_processor, len(chosen.images.files) > 1 or bool(tile))
     address = cluster or ("local" if (gpu_num or 0) > 1 else None)
     with ray_cluster(address, make, gpu_num) if address else nullcontext(make()) as workers:
         headline.info("Model: %s", workers)
-        return _warn_if_capped(detect_images(workers, chosen, Path(output), resume, optional_path(coco_ids), force))
+        run = detect_images(workers, chosen, Path(output), resume, optional_path(coco_ids), force)
+    return _finished(run, Path(output))
 
 
 def _processor(make_yolo: Callable[..., YOLO], settings: dict[str, Any], many_images: bool) -> Processor:
@@ -131,11 +157,11 @@ def _detect_video(
     processor = make_processor(not source.is_live)
     headline.info("Model: %s", processor)
     with frame_window() if show else nullcontext() as show_frame:
-        return _warn_if_capped(detect_video(processor, source, output, show_frame, force))
+        return detect_video(processor, source, output, show_frame, force)
 
 
-def _warn_if_capped(run: Run) -> Run:
+def _finished(run: Run, output: Path) -> DetectionRun:
     if run.capped:
         images, cap = counted(len(run.capped), "image"), counted(run.settings.max_detections, "detection")
         log.warning("%s had more than %s (%s); `max_detections` raises the cap.", images, cap, listed(run.capped, 3))
-    return run
+    return DetectionRun(**structs.asdict(run), output=output)

@@ -8,7 +8,7 @@ from yolo3.evaluation.result import Evaluation
 from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
 from yolo3.io.files import PathLike, optional_path
 from yolo3.io.json_results import check_json_destination, write_json
-from yolo3.io.thresholds_file import Thresholds
+from yolo3.io.thresholds_file import ThresholdsLike
 
 
 def evaluate(
@@ -16,7 +16,7 @@ def evaluate(
     detections: DetectionsLike | None = None,
     *,
     score: float | None = None,
-    thresholds: PathLike | Thresholds | None = None,
+    thresholds: ThresholdsLike | None = None,
     explain: bool = False,
     recall: bool = False,
     json: PathLike | None = None,

@@ -43,7 +43,7 @@ class Probe:
 
 def probe(
     data: PathLike | Dataset,
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     split: PathLike | None = None,
     images: PathLike | None = None,

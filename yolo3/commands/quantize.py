@@ -39,7 +39,7 @@ class Quantization:
 
 
 def quantize(
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     images: PathLike | Dataset,
     output: PathLike,

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal, Unpack
+from typing import Any, Literal, Unpack
 
 from yolo3.commands.inputs import read_options
 from yolo3.datasets.dataset import Dataset
@@ -20,9 +20,6 @@ from yolo3.training.migration import examples_of_checkpoint
 from yolo3.training.output import BEST, CHECKPOINT, LAST, check_output
 from yolo3.training.plan import Plan
 from yolo3.training.splits import examples_of_dataset, load_examples
-
-if TYPE_CHECKING:
-    import keras
 
 headline = logging.getLogger(HEADLINES)
 
@@ -53,7 +50,7 @@ class Training:
 
 def train(
     data: PathLike | Dataset,
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     output: PathLike = "trained",
     split: PathLike | None = None,
@@ -70,7 +67,7 @@ def train(
     no_flip: bool = False,
     no_mosaic: bool = False,
     seed: int = 0,
-    callbacks: "Sequence[keras.callbacks.Callback] | None" = None,
+    callbacks: Sequence[Any] | None = None,
     verbose: int = 2,
     resume: bool = False,
     force: bool = False,

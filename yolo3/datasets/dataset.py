@@ -34,6 +34,7 @@ class Dataset:
     splits: Mapping[str, Indices] = field(default_factory=dict)
     split: str = ""  # the name or list that chose these images, if any
     known_paths: list[Path | None] | None = None  # take the place of a search
+    origin: Path | None = None  # what `load_dataset` was given
 
     @classmethod
     def from_parts(cls, parts: Sequence[Part]) -> "Dataset":

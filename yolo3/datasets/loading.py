@@ -1,6 +1,9 @@
 """`load_dataset`, and the images that a command is asked to run on."""
 
 import logging
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,7 +53,7 @@ def load_dataset(
     data = find_layout(Path(path), options, split).read(split)
     for warning in data.warnings:
         log.warning("%s", warning)
-    return data
+    return replace(data, origin=plain_path(Path(path)))
 
 
 class ChosenImages(NamedTuple):
@@ -59,11 +62,19 @@ class ChosenImages(NamedTuple):
     split: str = ""  # if it is one that the data set declares
 
 
-def choose_images(path: PathLike | Dataset, split: PathLike | None = None, encoding: str = "utf-8") -> ChosenImages:
+def choose_images(
+    path: PathLike | Sequence[PathLike] | Dataset, split: PathLike | None = None, encoding: str = "utf-8"
+) -> ChosenImages:
     """A folder, an image or a list; or a split of a data set, by default the one that its file names for scoring."""
     if isinstance(path, Dataset):
         data = path[str(split)] if split else path
-        return ChosenImages(below_common_folder(sorted({str(plain_path(each)) for each in data.require_images()})))
+        return ChosenImages(
+            _image_set(data.require_images()), data.origin, data.split if data.split in data.splits else ""
+        )
+    if not isinstance(path, str | os.PathLike):
+        if split or not path:
+            raise Yolo3Error("a list of images must not be empty, and takes no `split`")
+        return ChosenImages(_image_set(map(Path, path)))
     path = Path(path)
     if not is_description(path) and (split is None or not path.exists()):
         return ChosenImages(find_images(path, encoding))
@@ -76,8 +87,12 @@ def choose_images(path: PathLike | Dataset, split: PathLike | None = None, encod
             return ChosenImages(find_images(folder, encoding))
         raise
     split = split or layout.scoring_split or layout.splits[0]
-    files = sorted({str(plain_path(each)) for each in layout.images(split)})
-    if not files:
+    images = _image_set(layout.images(split))
+    if not images.files:
         raise Yolo3Error(f"{path}: the split {split} holds no images")
     name = split_name(str(split))
-    return ChosenImages(below_common_folder(files), path, name if name in layout.splits else "")
+    return ChosenImages(images, path, name if name in layout.splits else "")
+
+
+def _image_set(paths: Iterable[Path]) -> ImageSet:
+    return below_common_folder(sorted({str(plain_path(each)) for each in paths}))

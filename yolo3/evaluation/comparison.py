@@ -50,6 +50,11 @@ class Comparison:
     b: Evaluation
     seed: int
 
+    @property
+    def warnings(self) -> list[str]:
+        """Those of both sides."""
+        return [f"{side}: {each}" for side, result in (("A", self.a), ("B", self.b)) for each in result.warnings]
+
     def as_dict(self) -> dict[str, Any]:
         """The content of the JSON file."""
         header = {"format": "yolo3 comparison", "version": 1, "protocol": self.a.protocol, "seed": self.seed}
@@ -109,7 +114,7 @@ def bootstrap(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0
         for name, draws in by_class
     }
     overall = np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)
-    return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes, a, b, seed)
+    return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes, a, b, int(seed))
 
 
 def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -> Doubles:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
@@ -24,7 +24,7 @@ from yolo3.evaluation.result import Evaluation
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.files import PathLike, optional_path
 from yolo3.io.listed_paths import plain_path
-from yolo3.io.thresholds_file import Thresholds, as_thresholds, class_thresholds
+from yolo3.io.thresholds_file import ThresholdsLike, as_thresholds, class_thresholds
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.class_names import pair_classes
@@ -34,7 +34,7 @@ _OUR_OUTPUT = Path("result")
 _CARTUCHO_LABELS, _CARTUCHO_DETECTIONS = Path("input/ground-truth"), Path("input/detection-results")
 
 LabelsLike = PathLike | Dataset | BoxTable
-DetectionsLike = PathLike | BoxTable | Mapping[str, Detections]
+DetectionsLike = PathLike | BoxTable | Mapping[Any, Detections]
 
 
 def score_detections(
@@ -46,7 +46,7 @@ def score_detections(
     class_iou: Mapping[str, float] | None = None,
     ignore: Collection[str] = (),
     score: float | None = None,
-    thresholds: PathLike | Thresholds | None = None,
+    thresholds: ThresholdsLike | None = None,
     max_detections: int = 100,
     include_training: bool = False,
     also_trained_on: Collection[str] = (),
@@ -100,13 +100,15 @@ def _results(given: DetectionsLike | None, options: ReadOptions, forced: str | N
     trained_on = None
     if isinstance(given, Mapping):
         if any(found.trained_on is not None for found in given.values()):
-            trained_on = frozenset(name for name, found in given.items() if found.trained_on)
+            trained_on = frozenset(os.fspath(name) for name, found in given.items() if found.trained_on)
         given = BoxTable.from_detections(given)
     if isinstance(given, BoxTable):
         if given.scores is None or not np.isfinite(given.scores).all():
             raise Yolo3Error("every detection needs a finite score; are the labels and the detections swapped?")
         names = read_class_names(options.classes, options.encoding) if options.classes else None
         return Results(given, class_list=names, by_ids=given.format == "coco", trained_on=trained_on)
+    if given is not None and not (given and isinstance(given, str | os.PathLike)):
+        raise Yolo3Error(f"got {given!r:.60} as detections; give a path, a BoxTable or {{image name: Detections}}")
     path = Path(given) if given else next(filter(Path.is_dir, (_OUR_OUTPUT, _CARTUCHO_DETECTIONS)), None)
     if path is None:
         raise Yolo3Error("there is no result/ or input/ folder here; run detect first, or give `detections`")

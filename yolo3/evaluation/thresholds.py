@@ -52,10 +52,10 @@ class ClassPick(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class Picked:
-    """The result of `thresholds`.
+    """The result of `thresholds`. `YOLO`, `detect` and `evaluate` take it in the place of a thresholds file.
 
     Attributes:
-        thresholds: What `YOLO`, `detect` and `evaluate` take. It has `default`, `classes` and `save(path)`.
+        thresholds: The values. It has `default`, `classes` and `save(path)`.
         classes: By name, each class's `threshold` and `counts`.
         counts: TP, FP and FN on the images that the thresholds were picked on.
         cross_validated: The counts to expect on other images, or None with fewer than five images.

@@ -20,7 +20,7 @@ from yolo3.inference.tiling import is_whole, tile_windows
 from yolo3.io.files import PathLike, content_id
 from yolo3.io.images import ImageLike, LoadedImage, Pixels, as_image_file, is_upright, load_image
 from yolo3.io.runs import Setup
-from yolo3.io.thresholds_file import Thresholds, as_thresholds
+from yolo3.io.thresholds_file import Thresholds, ThresholdsLike, as_thresholds
 from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_network
 from yolo3.models.network import Network
 from yolo3.parallel import ordered_map, stop_if_abandoned
@@ -66,7 +66,7 @@ class YOLO:
             By default `model_data/yolo.keras` or `model_data/yolo.h5` if there is one, else "yolov3".
         score: The lowest score that is reported.
         iou: NMS drops a box that overlaps a better one of its class by more than this.
-        thresholds: A thresholds file, or `yolo3.thresholds(...).thresholds`. It takes the place of `score`.
+        thresholds: A thresholds file, or the result of `yolo3.thresholds`. It takes the place of `score`.
         max_detections: The most detections for one image.
         tile: Also search overlapping tiles with this many pixels a side.
         engine: "openvino", "keras", or "auto" for Keras on a GPU and OpenVINO otherwise.
@@ -79,11 +79,11 @@ class YOLO:
 
     def __init__(
         self,
-        model_path: "ModelLike | None" = None,
+        model_path: ModelLike | None = None,
         *,
         score: float = 0.3,
         iou: float = 0.45,
-        thresholds: PathLike | Thresholds | None = None,
+        thresholds: ThresholdsLike | None = None,
         max_detections: int = 10_000,
         tile: int | None = None,
         engine: EngineName = "auto",
@@ -96,13 +96,15 @@ class YOLO:
         model_image_size: int | tuple[int, int] | tuple[None, None] | None = None,
         **options: Unpack[ModelOptions],
     ) -> None:
-        require_fraction("score", score)
-        require_fraction("iou", iou)
+        require_fraction("`score`", score)
+        require_fraction("`iou`", iou)
         if max_detections < 1:
             raise Yolo3Error(f"the cap on detections is {max_detections}, but must be 1 or more")
         if tile is not None and tile < _SMALLEST_TILE:
             raise Yolo3Error(f"a tile's side is {tile}, but must be {_SMALLEST_TILE} pixels or more")
-        self.score, self.iou, self.max_detections, self.tile = score, iou, max_detections, tile
+        # Plain numbers, since they are written to run.json.
+        self.score, self.iou, self.max_detections = float(score), float(iou), int(max_detections)
+        self.tile = int(tile) if tile else None
         self.thresholds = as_thresholds(thresholds)
         self._own_size = model_image_size in ((None, None), [None, None])
         size = None if self._own_size else model_image_size
@@ -185,6 +187,7 @@ class YOLO:
             image: A path, an open file or its bytes, a PIL image, or a uint8 RGB array.
             min_score: Takes the place of `score` and `thresholds`. For mAP, give a low one, such as 0.005.
         """
+        require_fraction("`min_score`", min_score or 0)
         self._follow_model()
         min_scores = self.class_scores if min_score is None else np.full(len(self.class_names), min_score)
         if _is_several(image):

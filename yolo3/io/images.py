@@ -60,6 +60,8 @@ def as_image_file(image: ImageLike) -> ImageFile | None:
         return None
     if not isinstance(file.read(0), bytes):
         raise Yolo3Error('the image file was opened as text; open it with "rb"')
+    if content := file.read():
+        return content
     with suppress(AttributeError, OSError):  # a file that was just written, or read before, stands at its end
         file.seek(0)
     return file.read()
@@ -115,7 +117,8 @@ def _opened(path: ImageFile) -> Iterator[Image.Image]:
                 raise ValueError(f"it has {image.width}x{image.height} pixels, and the limit is {MAX_PIXELS:,}")
             yield image
     except UnidentifiedImageError as error:
-        raise Yolo3Error(f"{name}: is not an image that can be read; save it as JPEG, or give `video`") from error
+        hint = "" if isinstance(path, bytes) else ", or give `video`"
+        raise Yolo3Error(f"{name}: is not an image that can be read; save it as JPEG{hint}") from error
     except Exception as error:  # Pillow's decoders raise many kinds
         raise Yolo3Error(f"{name}: cannot be read: {getattr(error, 'strerror', None) or error}") from error
 

@@ -7,7 +7,7 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from yolo3.errors import Yolo3Error, counted
+from yolo3.errors import Yolo3Error
 from yolo3.io.files import has_file, read_text
 from yolo3.io.listed_paths import plain_path
 
@@ -52,15 +52,6 @@ class Failure(Struct):
 
 
 class Run(Struct, kw_only=True):
-    """The content of `run.json`.
-
-    Attributes:
-        images: The files, relative to `source`.
-        counts: For each class, the detections that reach `score`.
-        failures: Each image that could not be read, with the reason.
-        timings: The seconds, and the images a second.
-    """
-
     version: int = RUN_VERSION
     finished: bool = False
     detector: Setup
@@ -87,11 +78,6 @@ class Run(Struct, kw_only=True):
     stopped_early: bool = False
     coco_image_ids: list[int | str] | None = None
     coco_category_ids: list[int] | None = None
-
-    def __repr__(self) -> str:
-        inputs = counted(len(self.images), "image") if self.frames is None else counted(self.frames, "frame")
-        objects = counted(sum(self.counts.values()), "object")
-        return f"<Run of {self.detector.model}: {inputs}, {objects}, {counted(len(self.failures), 'failure')}>"
 
     @property
     def files(self) -> list[str]:

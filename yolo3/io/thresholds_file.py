@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol, runtime_checkable
 
 import msgspec
 import numpy as np
@@ -65,7 +66,20 @@ def read_thresholds(path: Path) -> Thresholds:
     return read_record(path, Thresholds, THRESHOLDS_VERSION, "a yolo3 thresholds file")
 
 
-def as_thresholds(given: PathLike | Thresholds | None) -> Thresholds | None:
+@runtime_checkable
+class HasThresholds(Protocol):
+    """The result of `yolo3.thresholds`."""
+
+    @property
+    def thresholds(self) -> Thresholds: ...
+
+
+ThresholdsLike = PathLike | Thresholds | HasThresholds
+
+
+def as_thresholds(given: ThresholdsLike | None) -> Thresholds | None:
+    if isinstance(given, HasThresholds):
+        return given.thresholds
     return given if isinstance(given, Thresholds | None) else read_thresholds(Path(given))
 
 

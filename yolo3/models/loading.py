@@ -3,14 +3,15 @@
 import logging
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, TypedDict, get_args
+from typing import Any, Protocol, TypedDict, get_args
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.io.class_lists import read_class_names, standard_classes
 from yolo3.io.files import MODEL_DATA, PathLike, numbered_lines, read_text
-from yolo3.models.anchors import Anchors, parse_anchors
+from yolo3.models.anchors import Anchors, format_anchors, parse_anchors
 from yolo3.models.darknet.cfg import read_cfg
 from yolo3.models.darknet.weights import header_size, open_weights
 from yolo3.models.keras.keras_file import KERAS_SUFFIXES, read_keras
@@ -19,9 +20,6 @@ from yolo3.models.network import Network, Resize
 from yolo3.models.onnx.onnx_file import read_onnx
 from yolo3.models.pretrained import OFFICIAL, fetch, recognise
 
-if TYPE_CHECKING:
-    import keras
-
 log = logging.getLogger(__name__)
 
 STARTER = MODEL_DATA / "starter.keras"
@@ -29,7 +27,14 @@ MODEL_SUFFIXES = (*KERAS_SUFFIXES, ".onnx")  # any other file is taken for Darkn
 _LOCAL_DEFAULTS = (Path("model_data/yolo.keras"), Path("model_data/yolo.h5"))
 _STANDARD_SETS = {80: "coco", 20: "voc"}
 
-ModelLike: TypeAlias = "PathLike | keras.Model | Network"
+
+class KerasModel(Protocol):
+    """A `keras.Model`, named without the seconds that importing Keras takes."""
+
+    layers: list[Any]
+
+
+ModelLike = PathLike | KerasModel | Network
 
 
 class ModelOptions(TypedDict, total=False):
@@ -38,7 +43,7 @@ class ModelOptions(TypedDict, total=False):
     Args:
         cfg: The Darknet cfg of a `.weights` file. By default the one of the same name beside it.
         classes: A file of class names, one a line.
-        anchors: A file of width,height pairs.
+        anchors: A file of width,height pairs, or the pairs themselves.
         size: The input size, as one number or (height, width).
         resize: "letterbox" or "stretch".
         encoding: The encoding of the text files, such as "gbk". By default "utf-8".
@@ -46,7 +51,7 @@ class ModelOptions(TypedDict, total=False):
 
     cfg: PathLike | None
     classes: PathLike | None
-    anchors: PathLike | None
+    anchors: PathLike | Anchors | None
     size: int | tuple[int, int] | None
     resize: Resize | None
     encoding: str
@@ -57,11 +62,11 @@ def is_keras_model(model: object) -> bool:
 
 
 def load_network(
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     cfg: PathLike | None = None,
     classes: PathLike | None = None,
-    anchors: PathLike | None = None,
+    anchors: PathLike | Anchors | None = None,
     size: int | tuple[int, int] | None = None,
     resize: Resize | None = None,
     encoding: str = "utf-8",
@@ -112,15 +117,16 @@ def _locate(model: PathLike | None, may_fall_back: bool) -> tuple[str, Path]:
 
 def with_overrides(
     network: Network,
-    anchors: PathLike | None = None,
+    anchors: PathLike | Anchors | None = None,
     size: int | tuple[int, int] | None = None,
     resize: Resize | None = None,
     encoding: str = "utf-8",
 ) -> Network:
     if anchors:
-        network = network.with_anchors(_read_anchors(Path(anchors), len(network.anchors), encoding))
+        network = network.with_anchors(_read_anchors(anchors, len(network.anchors), encoding))
     if size is not None:
-        network = network.with_size((size, size) if isinstance(size, int) else (size[0], size[1]))
+        height, width = size if isinstance(size, Iterable) else (size, size)
+        network = network.with_size((int(height), int(width)))
     if resize not in (None, *get_args(Resize)):
         raise Yolo3Error(f"resize is {resize!r}, but must be 'letterbox' or 'stretch'")
     return replace(network, resize=resize or network.resize)
@@ -148,8 +154,11 @@ def _read_darknet(path: Path, described: Network | None, encoding: str) -> Netwo
     return replace(network, weights=weights)
 
 
-def _read_anchors(path: Path, needed: int, encoding: str) -> Anchors:
-    text = " ".join(line for _, line in numbered_lines(read_text(path, encoding)))
+def _read_anchors(given: PathLike | Anchors, needed: int, encoding: str) -> Anchors:
+    if isinstance(given, str | os.PathLike):
+        path, text = str(given), " ".join(line for _, line in numbered_lines(read_text(Path(given), encoding)))
+    else:
+        path, text = "`anchors`", format_anchors(given)
     try:
         anchors = parse_anchors(re.sub(r"(?i)^anchors\s*=", "", text))
     except ValueError as error:

@@ -31,7 +31,7 @@ class Start(NamedTuple):
     summary: str
 
 
-def load_source(model: "ModelLike | None", with_weights: bool = True, **options: Unpack[ModelOptions]) -> Network:
+def load_source(model: ModelLike | None, with_weights: bool = True, **options: Unpack[ModelOptions]) -> Network:
     """Like `load_network`, but it also takes a backbone, which gives only the first weights, and a cfg alone."""
     if unknown := options.keys() - ModelOptions.__annotations__.keys():
         raise TypeError(f"got an unexpected keyword argument {listed(map(repr, unknown))}")

@@ -1,5 +1,6 @@
 """`BoxTable`: the labels or detections of many images."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -77,9 +78,9 @@ class BoxTable:
         return {
             "image": [self.images[image] for image in self.image_ids.tolist()],
             "class": [self.class_names[class_id] for class_id in self.class_ids.tolist()],
-            "class_id": self.class_ids,
-            **({"ignored": self.ignored} if self.scores is None else {"score": self.scores}),
-            **dict(zip(CORNER_NAMES, self.boxes.T, strict=True)),
+            "class_id": self.class_ids.copy(),
+            **({"ignored": self.ignored} if self.scores is None else {"score": self.scores.copy()}),
+            **dict(zip(CORNER_NAMES, self.boxes.T.copy(), strict=True)),
         }
 
     def __getitem__(self, rows: Flags | Indices) -> "BoxTable":
@@ -136,14 +137,15 @@ class BoxTable:
         return cls(images, class_names, nothing, nothing, np.empty((0, 4)))
 
     @classmethod
-    def from_detections(cls, found: Mapping[str, Detections]) -> "BoxTable":
-        """One table from each image's name and detections."""
+    def from_detections(cls, found: Mapping[Any, Detections]) -> "BoxTable":
+        """One table from each image's name or path, and its detections."""
         parts = list(found.values())
-        if any(tuple(part.class_names) != tuple(parts[0].class_names) for part in parts):
+        class_names = next((part.class_names for part in parts if len(part.class_names)), ())
+        if any(len(part.class_names) and tuple(part.class_names) != tuple(class_names) for part in parts):
             raise Yolo3Error("the detections have different class lists; score one model at a time")
         return cls(
-            images=list(found),
-            class_names=parts[0].class_names if parts else (),
+            images=list(map(os.fspath, found)),
+            class_names=class_names,
             image_ids=np.repeat(np.arange(len(parts)), [len(part) for part in parts]),
             class_ids=np.concatenate([np.empty(0, np.int64), *(part.class_ids for part in parts)]),
             boxes=np.concatenate([np.empty((0, 4)), *(part.boxes for part in parts)]),

@@ -1,7 +1,7 @@
 """`Detections`: what was found in one image."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -75,8 +75,9 @@ class Detections:
         return Names(self.class_names[class_id] for class_id in self.class_ids.tolist())
 
     @classmethod
-    def merge(cls, parts: Sequence["Detections"]) -> "Detections":
+    def merge(cls, parts: Iterable["Detections"]) -> "Detections":
         """All the parts' rows, best first, without NMS. The parts may come from models with different classes."""
+        parts = list(parts)
         if not parts:
             return cls(np.empty((0, 4)), np.empty(0), np.empty(0, np.int64), ())
         class_names, class_ids = parts[0].class_names, [part.class_ids for part in parts]
@@ -98,8 +99,8 @@ class Detections:
 
     def to_columns(self) -> dict[str, Any]:
         """A row for each detection, as `pandas.DataFrame` takes it."""
-        corners = dict(zip(CORNER_NAMES, self.boxes.T, strict=True))
-        return {"class": self.names.tolist(), "class_id": self.class_ids, "score": self.scores, **corners}
+        corners = dict(zip(CORNER_NAMES, self.boxes.T.copy(), strict=True))
+        return {"class": self.names.tolist(), "class_id": self.class_ids.copy(), "score": self.scores.copy(), **corners}
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -109,6 +110,11 @@ class Detections:
             raise TypeError(f'{rows!r} selects no rows; give a flag for each, as in found[found.names == "dog"]')
         kept: Any = [rows] if isinstance(rows, int | np.integer) else rows
         return replace(self, boxes=self.boxes[kept], scores=self.scores[kept], class_ids=self.class_ids[kept])
+
+    def __contains__(self, name: str) -> bool:
+        if not isinstance(name, str):
+            raise TypeError('only a class name can be looked for, as in "dog" in found')
+        return name in self.names
 
     def __iter__(self) -> Iterator["Detections"]:
         return (self[row] for row in range(len(self)))

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 from yolo3.errors import Yolo3Error
 
 _MIN_EPOCHS, _MAX_EPOCHS = 20, 200
@@ -30,6 +32,7 @@ class Plan:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        vars(self).update({name: value.item() for name, value in vars(self).items() if isinstance(value, np.generic)})
         for name in ("epochs", "batch_size", "learning_rate"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise Yolo3Error(f"`{name}` is {value}, but must be above 0")

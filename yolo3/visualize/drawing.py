@@ -39,7 +39,7 @@ def draw_detections(pixels: Pixels, found: Detections) -> Image.Image:
         corners = left, top, max(left, right - 1), max(top, bottom - 1)
         pen.rectangle(corners, outline=class_colour(class_id), width=max(2, text_size // 6))
     for (left, top, _, _), class_id, score in reversed(rows):  # the best label ends up on top
-        name, figure = _text_mask(found.class_names[class_id], text_size), _text_mask(f"{score:.2f}", text_size)
+        name, figure = _text_mask(str(found.class_names[class_id]), text_size), _text_mask(f"{score:.2f}", text_size)
         width, height = name.width + figure.width, name.height
         x, y = max(0, min(left, image.width - width)), top - height if top >= height else top
         pen.rectangle((x, y, x + width - 1, y + height - 1), fill=class_colour(class_id))

@@ -47,8 +47,8 @@ class Processor:
             min_score=float(self._kept_scores.min()),
             max_detections=yolo.max_detections,
             format=file_format,
-            draw=draw,
-            ignore_exif=ignore_exif,
+            draw=bool(draw),
+            ignore_exif=bool(ignore_exif),
             thresholds=by_class if yolo.thresholds else None,
         )
 

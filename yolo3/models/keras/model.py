@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def load_model(
-    model: "ModelLike | None" = None,
+    model: ModelLike | None = None,
     *,
     new_classes: Iterable[str] | None = None,
     from_scratch: bool = False,
