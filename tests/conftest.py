@@ -10,6 +10,12 @@ from yolo3.cli import main
 os.environ["YOLO3_OFFLINE"] = "1"
 
 
+def pytest_ignore_collect(collection_path, config):
+    """Merely importing the modules that are slow throughout would start TensorFlow."""
+    is_quick_run = config.option.markexpr == "not slow" and collection_path.match("test_*.py")
+    return (is_quick_run and "pytestmark = pytest.mark.slow" in collection_path.read_text("utf-8")) or None
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:

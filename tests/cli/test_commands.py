@@ -55,6 +55,7 @@ def test_a_mistake_gets_one_line(cli, cartucho, arguments, message):
     assert line.startswith("error: ") and message in line
 
 
+@pytest.mark.slow
 def test_convert_records_its_options(cli, toy):
     write_files(Path(), {"names.txt": "a\nb\nc", "anchors.txt": "anchors = 1,2, 3,4,\n5,6, 7,8"})
     options = ["--classes", "names.txt", "--anchors", "anchors.txt", "--size", "96x32", "--resize", "stretch"]

@@ -28,6 +28,7 @@ def photos():
     write_files(Path("photos"), {f"{name}.xml": DOG for name in ("0", "1")})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["mine.keras", "mine.h5", "mine.onnx"])
 def test_a_trained_model_is_kept_wherever_it_was_copied(cli, name):
     export(replace(load_network("a.weights"), trained_on=frozenset(["00"])), Path(f"best{Path(name).suffix}"))
@@ -44,6 +45,7 @@ def test_a_model_from_an_earlier_version_is_kept_too(cli):
     assert "--force" in cli("convert", "a.cfg", "a.weights", "mine.keras", status=1).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["m.keras", "m.weights", "m.onnx"])
 def test_a_model_is_replaced_while_it_can_be_made_again(cli, name, monkeypatch):
     cli("export", "--model", "a.weights", "--output", name)
@@ -86,6 +88,7 @@ def test_the_users_file_gives_way_only_to_force(cli, photos, command, name):
     assert Path(name).read_bytes() != b"mine"
 
 
+@pytest.mark.slow
 def test_thresholds_know_their_weights_and_their_edits(cli, photos):
     detect = ["detect", "--images", "photos", "--thresholds", "thresholds.json", "--output", "out", "--model"]
     cli("detect", "--model", "a.weights", "--images", "photos")

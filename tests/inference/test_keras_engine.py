@@ -29,6 +29,7 @@ def test_batches_equal_single_images_and_the_other_engine(toy, backend):
     assert done.returncode == 0, done.stderr
 
 
+@pytest.mark.slow
 def test_a_gpu_sees_five_shapes():
     from yolo3.inference.engines.keras_engine import _GPU_SIDES
 
@@ -64,6 +65,7 @@ def test_another_error_reaches_the_caller():
         Batcher(lambda items, size: 1 / 0, 4, lambda error: False)("group", 1)
 
 
+@pytest.mark.slow
 def test_the_processor_keeps_float32(toy):
     yolo = YOLO(toy, engine="keras")
     assert yolo.engine.device == "GPU" or (yolo.engine.precision, yolo.engine.short_sides) == ("float32", None)

@@ -148,6 +148,7 @@ def test_the_cache_follows_the_content(tmp_path, empty_cache):
     assert np.array_equal(YOLO(path).detect(COFFEE, 0.01).scores, second)
 
 
+@pytest.mark.slow
 def test_a_gpu_that_keras_cannot_use(toy, monkeypatch, caplog):
     monkeypatch.setattr("yolo3.inference.engines._gpu_is_present", lambda: True)
     monkeypatch.setattr("yolo3.models.keras.backends.has_gpu", lambda: False)

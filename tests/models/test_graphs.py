@@ -18,6 +18,8 @@ from yolo3.models.keras.keras_file import save_keras
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
 
+pytestmark = pytest.mark.slow
+
 ACTIVATIONS = {
     "linear": lambda x: x,
     "leaky": lambda x: np.maximum(x, 0.1 * x),

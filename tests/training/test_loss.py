@@ -10,6 +10,8 @@ from yolo3.models.loading import load_network
 from yolo3.training.loss import CIOU_WEIGHT, YoloLoss
 from yolo3.training.targets import Kind, Objects, assign, make_targets
 
+pytestmark = pytest.mark.slow
+
 
 def sigmoid(x):
     return 1 / (1 + np.exp(-x))

@@ -8,6 +8,8 @@ from support import random_scene, table
 from yolo3 import evaluate, write_report
 from yolo3.evaluation.diagnostics.error_kinds import Kind, analyse_errors
 
+pytestmark = pytest.mark.slow
+
 NAMES = ("</script><script>alert(1)</script>", "=cmd()", "红绿灯 $x_{$")
 
 
@@ -30,7 +32,6 @@ def assert_shows(page, counts):
     assert shown[3:] == pytest.approx([100 * counts.precision, 100 * counts.recall, 100 * counts.f1], abs=0.05001)
 
 
-@pytest.mark.slow
 def test_the_slider_shows_the_librarys_figures(page, scene):
     truth, found, report = scene
     page.goto(report.as_uri())
