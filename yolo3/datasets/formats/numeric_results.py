@@ -52,23 +52,19 @@ _PACKED_RECORD = np.dtype(
 
 def decode_numeric_results(json_arrays: Iterable[bytes]) -> NumericResults:
     """The records of one or more JSON arrays. Raises ValueError if a record is invalid, or an id is not an integer."""
-    decoder = msgspec.json.Decoder(list[_Record])
-    image_ids, category_ids, xywh, scores = [], [], [], []
-    for json_array in json_arrays:
-        records = decoder.decode(json_array)
-        packed = msgspec.msgpack.encode(records)
-        header_size = len(packed) - len(records) * _PACKED_RECORD.itemsize
-        fields = np.frombuffer(packed, _PACKED_RECORD, offset=header_size)
-        image_ids.append(fields["image_id"]["value"].astype(np.float64))
-        category_ids.append(fields["category_id"]["value"].astype(np.float64))
-        xywh.append(fields["bbox"]["value"].T.astype(np.float64, order="C"))  # NumPy copies long rows faster
-        scores.append(fields["score"]["value"].astype(np.float64))
-    return NumericResults(
-        image_ids=_as_integers(np.concatenate(image_ids)),
-        category_ids=_as_integers(np.concatenate(category_ids)),
-        xywh=np.concatenate(xywh, axis=1).T,
-        scores=np.concatenate(scores),
-    )
+    columns = np.concatenate([_columns(json_array) for json_array in json_arrays], axis=1)
+    (image_ids, category_ids, scores), xywh = columns[:3], columns[3:].T
+    return NumericResults(_as_integers(image_ids), _as_integers(category_ids), xywh, scores.copy())
+
+
+def _columns(json_array: bytes) -> Doubles:
+    """(7, records): the two ids, the score and the box."""
+    records = msgspec.json.decode(json_array, type=list[_Record])
+    packed = msgspec.msgpack.encode(records)
+    header_size = len(packed) - len(records) * _PACKED_RECORD.itemsize
+    fields = np.frombuffer(packed, _PACKED_RECORD, offset=header_size)
+    numbers = [fields[name]["value"] for name in ("image_id", "category_id", "score")]
+    return np.array([*numbers, *fields["bbox"]["value"].T], np.float64)
 
 
 def _as_integers(ids: Doubles) -> Indices:
