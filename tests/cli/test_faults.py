@@ -127,7 +127,7 @@ def results(folder):
             files[name] = [line.rpartition(",")[0] for line in path.read_text().splitlines()]
         else:
             files[name] = (
-                [each.tobytes() for each in read_checkpoint(path).weights]
+                [each.kernel.tobytes() for each in read_checkpoint(path).weights]
                 if path.suffix == ".npz"
                 else path.read_bytes()
             )
