@@ -144,9 +144,13 @@ def assert_whole(now, old, new):
 
 
 @pytest.mark.parametrize("case", COMMANDS)
-def test_each_earlier_file_stays_whole_or_is_properly_replaced(inputs, case, monkeypatch, capsys):
+def test_each_earlier_file_stays_whole_or_is_properly_replaced(inputs, case, monkeypatch, capsys, request):
     if case == "quantize":
         pytest.importorskip("nncf")
+    if case == "train":  # tracing a graph for each run of one step would take most of the time
+        tensorflow = pytest.importorskip("tensorflow")
+        tensorflow.config.run_functions_eagerly(True)
+        request.addfinalizer(lambda: tensorflow.config.run_functions_eagerly(False))
     first, second = COMMANDS[case]
     work, earlier, kills = inputs / "work", Path("earlier").absolute(), []
 
