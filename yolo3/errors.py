@@ -30,3 +30,9 @@ def require_fraction(name: str, value: float) -> None:
 def printable(text: str) -> str:
     """A name from a file must not steer the terminal."""
     return text if text.isprintable() else repr(text)[1:-1]
+
+
+def require_known_keywords(given: Iterable[str], options: type) -> None:
+    """`options` is a TypedDict, whose keys Python does not check at run time."""
+    if unknown := [name for name in given if name not in options.__annotations__]:
+        raise TypeError(f"got an unexpected keyword argument {listed(map(repr, unknown))}")

@@ -16,7 +16,7 @@ from yolo3.datasets.formats.record import BoxFormat, ReadOptions
 from yolo3.datasets.split_names import SPLITS
 from yolo3.datasets.splitting import split_dataset, write_splits
 from yolo3.datasets.ultralytics_tree import write_tree
-from yolo3.errors import Yolo3Error, counted, listed
+from yolo3.errors import Yolo3Error, counted, listed, require_known_keywords
 from yolo3.io.files import PathLike, optional_path
 
 __all__ = ["LabelCheck", "LabelOptions", "WrittenLabels", "check", "convert", "split"]
@@ -175,8 +175,7 @@ def convert(
 
 
 def _reading(options: LabelOptions) -> ReadOptions:
-    if unknown := options.keys() - LabelOptions.__annotations__.keys():
-        raise TypeError(f"got an unexpected keyword argument {listed(map(repr, unknown))}")
+    require_known_keywords(options, LabelOptions)
     return read_options(options.get("data_format"), options.get("images"), options)
 
 

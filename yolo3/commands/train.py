@@ -4,7 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 from yolo3.commands.inputs import read_options
 from yolo3.datasets.dataset import Dataset
@@ -18,7 +18,7 @@ from yolo3.training.anchors import better_anchors
 from yolo3.training.checkpoint import Epoch, best_epoch
 from yolo3.training.migration import examples_of_checkpoint
 from yolo3.training.output import BEST, CHECKPOINT, LAST, check_output
-from yolo3.training.plan import Plan
+from yolo3.training.plan import BoxLoss, Plan
 from yolo3.training.splits import examples_of_dataset, load_examples
 
 headline = logging.getLogger(HEADLINES)
@@ -63,7 +63,7 @@ def train(
     learning_rate: float = 2e-3,
     frozen_epochs: int | None = None,
     freeze: int = 0,
-    box_loss: Literal["ciou", "paper"] = "ciou",
+    box_loss: BoxLoss = "ciou",
     no_flip: bool = False,
     no_mosaic: bool = False,
     seed: int = 0,
@@ -103,8 +103,8 @@ def train(
     check_output(output, resume, force)
     if not isinstance(data, Dataset) and not Path(data).exists():  # before a model is downloaded
         raise Yolo3Error(f"{data}: no such file or folder; give the labels as a folder or a file")
-    classes = options.pop("classes", None)  # here they are the labels' classes, not the model's
-    reading = read_options(data_format, images, {**options, "classes": classes})
+    reading = read_options(data_format, images, options)
+    options["classes"] = None  # those are the labels' classes, not the model's
     source = load_source(model, not from_scratch, **options)
 
     examples = None

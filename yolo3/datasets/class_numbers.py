@@ -92,15 +92,20 @@ def name_classes(table: BoxTable, names: Sequence[str], source: Path) -> BoxTabl
     return replace(table, class_names=tuple(names), has_class_order=True, class_ids=numbers[table.class_ids])
 
 
+def unknown_classes(table: BoxTable, class_names: Sequence[str]) -> list[str]:
+    """The classes that have objects in the table, but are not among these names."""
+    partners = pair_classes(table.class_names, class_names)
+    return [table.class_names[class_id] for class_id in np.unique(table.class_ids) if partners[class_id] < 0]
+
+
 def in_class_order(table: BoxTable, order: Sequence[str]) -> BoxTable:
     if tuple(table.class_names) == tuple(order):
         return table
-    partners = np.array(pair_classes(table.class_names, order), np.int64)
-    if unlisted := [table.class_names[i] for i in np.unique(table.class_ids) if partners[i] < 0]:
+    if unlisted := unknown_classes(table, order):
         raise Yolo3Error(
             f"the class list lacks {listed(unlisted)}, which the labels use; give `classes` with every name"
         )
-    class_ids = partners[table.class_ids]
+    class_ids = np.array(pair_classes(table.class_names, order), np.int64)[table.class_ids]
     return replace(table, class_names=order, class_ids=class_ids, coco_category_ids=None, supercategories=None)
 
 

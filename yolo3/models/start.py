@@ -10,7 +10,7 @@ from typing import NamedTuple, Unpack
 import msgspec
 import numpy as np
 
-from yolo3.errors import Yolo3Error, counted, listed
+from yolo3.errors import Yolo3Error, counted, listed, require_known_keywords
 from yolo3.io.files import PathLike
 from yolo3.models.anchors import Anchors, shape_iou
 from yolo3.models.architectures import ARCHITECTURES
@@ -33,8 +33,7 @@ class Start(NamedTuple):
 
 def load_source(model: ModelLike | None, with_weights: bool = True, **options: Unpack[ModelOptions]) -> Network:
     """Like `load_network`, but it also takes a backbone, which gives only the first weights, and a cfg alone."""
-    if unknown := options.keys() - ModelOptions.__annotations__.keys():
-        raise TypeError(f"got an unexpected keyword argument {listed(map(repr, unknown))}")
+    require_known_keywords(options, ModelOptions)
     encoding = options.get("encoding", "utf-8")
     network = None
     if model is None or isinstance(model, str | os.PathLike):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from yolo3.datasets.class_numbers import in_class_order
+from yolo3.datasets.class_numbers import in_class_order, unknown_classes
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.split_names import split_in
 from yolo3.errors import Yolo3Error, listed, require_fraction
@@ -19,7 +19,7 @@ from yolo3.models.keras.keras_import import keras
 from yolo3.models.network import Floats
 from yolo3.structures.box_table import BoxTable
 from yolo3.training.augmentation import MOSAIC_IMAGES, Sample, augment, centre
-from yolo3.training.data import Examples, as_examples, unknown_classes
+from yolo3.training.data import Examples, as_examples
 from yolo3.training.targets import OBJECTS_AT_ONCE, Kind, Objects, make_targets
 
 MOSAIC_SHARE = 0.25

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from yolo3.datasets.class_numbers import extended, in_class_order
+from yolo3.datasets.class_numbers import extended, in_class_order, unknown_classes
 from yolo3.datasets.dataset import Dataset
 from yolo3.errors import Yolo3Error, listed
 from yolo3.evaluation.curves import mean_average_precision
@@ -16,7 +16,7 @@ from yolo3.models.keras.keras_import import keras
 from yolo3.models.keras.weights import network_of
 from yolo3.models.network import Network
 from yolo3.structures.box_table import BoxTable
-from yolo3.training.data import Examples, as_examples, unknown_classes
+from yolo3.training.data import Examples, as_examples
 from yolo3.training.devices import undistributed
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,7 +14,6 @@ from yolo3.datasets.splitting import content_ids
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Indices
-from yolo3.structures.class_names import pair_classes
 
 log = logging.getLogger(__name__)
 
@@ -50,12 +48,6 @@ def as_examples(data: Dataset | Examples) -> Examples:
     if not isinstance(data, Dataset) or not len(data):
         raise Yolo3Error(f"got {data!r:.60}; give a data set with images, from yolo3.load_dataset")
     return checked_examples(data, content_ids(data.image_paths))
-
-
-def unknown_classes(table: BoxTable, class_names: Sequence[str]) -> list[str]:
-    """The classes that have objects in the table, but are not among these names."""
-    partners = pair_classes(table.class_names, class_names)
-    return [table.class_names[class_id] for class_id in np.unique(table.class_ids) if partners[class_id] < 0]
 
 
 def checked_examples(data: Dataset, contents: list[str | None]) -> Examples:

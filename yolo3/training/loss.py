@@ -4,7 +4,7 @@ import weakref
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal, Self, get_args
+from typing import Any, Self
 
 from yolo3.errors import Yolo3Error
 from yolo3.models.heads import Tensor
@@ -14,9 +14,8 @@ from yolo3.models.keras.iou import centres, complete_iou, iou, sizes
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.metadata import decode_metadata, encode_metadata
 from yolo3.models.network import Network
+from yolo3.training.plan import BoxLoss, require_box_loss
 from yolo3.training.targets import OBJECTS_AT_ONCE, Kind, Targets
-
-BoxLoss = Literal["ciou", "paper"]
 
 TERMS = ("box", "objectness", "class")
 IGNORE_IOU = 0.5
@@ -40,8 +39,7 @@ class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
 
     def __init__(self, model: keras.Model | Network, box_loss: BoxLoss = "ciou", **kwargs: Any) -> None:
         super().__init__(**{"name": "yolo_loss", "dtype": "float32", **kwargs})
-        if box_loss not in get_args(BoxLoss):
-            raise Yolo3Error(f"`box_loss` is {box_loss!r}, but must be 'ciou' or 'paper'")
+        require_box_loss(box_loss)
         self.box_loss = box_loss
         self._network = replace(describe(model), trained_on=frozenset())
         self._model: Callable[[], Any] = lambda: None

@@ -1,16 +1,23 @@
 """What the user may set about a training run, and the schedule that follows from it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error
 
+BoxLoss = Literal["ciou", "paper"]
+
 _MIN_EPOCHS, _MAX_EPOCHS = 20, 200
 _MIN_SAMPLES = 3600  # a small data set gets more epochs, so that it is shown at least this many images
 _FROM_NOTHING = 5  # times as many epochs
 _FROZEN_SHARE, _MOSAIC_SHARE = 0.15, 0.8  # of the epochs
+
+
+def require_box_loss(name: str) -> None:
+    if name not in get_args(BoxLoss):
+        raise Yolo3Error(f"`box_loss` is {name!r}, but must be 'ciou' or 'paper'")
 
 
 class Stage(NamedTuple):
@@ -26,7 +33,7 @@ class Plan:
     learning_rate: float = 2e-3  # the peak, for new layers
     frozen_epochs: int | None = None
     freeze: int = 0  # loaded layers before this one are never trained
-    box_loss: Literal["ciou", "paper"] = "ciou"
+    box_loss: BoxLoss = "ciou"
     flip: bool = True
     mosaic: bool = True
     seed: int = 0
@@ -38,8 +45,7 @@ class Plan:
                 raise Yolo3Error(f"`{name}` is {value}, but must be above 0")
         if min(self.frozen_epochs or 0, self.seed) < 0:
             raise Yolo3Error("`frozen_epochs` and `seed` cannot be negative")
-        if self.box_loss not in ("ciou", "paper"):
-            raise Yolo3Error(f"`box_loss` is {self.box_loss!r}, but must be 'ciou' or 'paper'")
+        require_box_loss(self.box_loss)
 
     def stages(self, images: int, loaded: bool) -> list[Stage]:
         """First only the new layers learn, so that their random start does not disturb the loaded ones. Then all do."""
