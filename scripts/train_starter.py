@@ -20,8 +20,8 @@ from yolo3.datasets.formats.record import ReadOptions
 from yolo3.io.files import MODEL_DATA, atomic_path
 from yolo3.models.architectures import starter
 from yolo3.models.keras.keras_file import read_keras, save_keras
-from yolo3.models.network import BatchNorm, ConvWeights
 from yolo3.models.start import starting_point
+from yolo3.models.weights import BatchNorm, LayerWeights
 from yolo3.training.fitting import fit
 from yolo3.training.output import BEST
 from yolo3.training.plan import Plan
@@ -32,7 +32,7 @@ IMAGENET_MEAN, IMAGENET_STD = np.float32([0.485, 0.456, 0.406]), np.float32([0.2
 PLAN = Plan(epochs=20, batch_size=16, frozen_epochs=1, freeze=25)
 
 
-def backbone_weights() -> list[ConvWeights]:
+def backbone_weights() -> list[LayerWeights]:
     tensors = load_file(hf_hub_download(BACKBONE, "model.safetensors"))
     layers = [("conv_stem", "bn1"), ("blocks.0.0.conv_dw", "blocks.0.0.bn1"), ("blocks.0.0.conv_pw", "blocks.0.0.bn2")]
     for block in sorted({name[:10] for name in tensors if "conv_pwl" in name}):
@@ -42,13 +42,13 @@ def backbone_weights() -> list[ConvWeights]:
     weights = []
     for conv, norm in [*layers, ("conv_head", "bn2")]:
         statistics = BatchNorm(*(tensors[f"{norm}.{part}"] for part in ("weight", "running_mean", "running_var")))
-        weights.append(ConvWeights(tensors[f"{conv}.weight"], tensors[f"{norm}.bias"], statistics))
+        weights.append(LayerWeights(tensors[f"{conv}.weight"], tensors[f"{norm}.bias"], statistics))
 
     # Our input is RGB in 0..1, so ImageNet's normalisation moves into the first layer.
     kernel, bias, norm = weights[0]
     kernel = kernel / IMAGENET_STD[:, None, None]
     shift = (kernel * IMAGENET_MEAN[:, None, None]).sum(axis=(1, 2, 3))
-    return [ConvWeights(kernel, bias, norm._replace(mean=norm.mean + shift)), *weights[1:]]
+    return [LayerWeights(kernel, bias, norm._replace(mean=norm.mean + shift)), *weights[1:]]
 
 
 def pack(source: Path, destination: Path) -> None:

@@ -11,11 +11,14 @@ from support import conv, head, write_model
 
 from yolo3 import Yolo3Error, export
 from yolo3.inference.engines import start_engine
-from yolo3.models import layers
 from yolo3.models.darknet.cfg import format_cfg, read_cfg
 from yolo3.models.heads import Yolo
 from yolo3.models.keras.keras_file import save_keras
 from yolo3.models.keras.keras_import import keras
+from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.layers.layer import Layer
+from yolo3.models.layers.spatial import MaxPool, Upsample
+from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.loading import load_network
 
 pytestmark = pytest.mark.slow
@@ -52,22 +55,22 @@ def plain_forward(network, x):
 
     outputs, heads, weights = [], [], iter(network.weights)
     for layer in network.layers:
-        if isinstance(layer, layers.Convolutional):
+        if isinstance(layer, Convolutional):
             kernel, bias, norm = next(weights)
             patches = np.split(windows(x, layer, layer.padding, layer.padding, 0), layer.groups, axis=2)
             groups = zip(patches, np.split(kernel, layer.groups), strict=True)
             x = np.concatenate([np.einsum("yxcij,fcij->yxf", *pair) for pair in groups], axis=2)
             x = (x - norm.mean) / np.sqrt(norm.variance + 1e-5) * norm.gamma if norm else x
             x = ACTIVATIONS[layer.activation](x + bias)
-        elif isinstance(layer, layers.MaxPool):
+        elif isinstance(layer, MaxPool):
             x = windows(x, layer, layer.padding // 2, layer.padding - layer.padding // 2, -np.inf).max(axis=(3, 4))
-        elif isinstance(layer, layers.Shortcut):
+        elif isinstance(layer, Shortcut):
             x, shared = x.copy(), min(x.shape[2], outputs[layer.source].shape[2])
             x[..., :shared] += outputs[layer.source][..., :shared]
             x = ACTIVATIONS[layer.activation](x)
-        elif isinstance(layer, layers.Route):
+        elif isinstance(layer, Route):
             x = np.dstack([np.dsplit(outputs[source], layer.groups)[layer.group_id] for source in layer.sources])
-        elif isinstance(layer, layers.Upsample):
+        elif isinstance(layer, Upsample):
             x = x.repeat(layer.stride, 0).repeat(layer.stride, 1)
         elif isinstance(layer, Yolo):
             heads.append(x)
@@ -117,7 +120,7 @@ def test_a_file_saved_by_keras_is_not_overwritten(toy):
 @pytest.mark.parametrize("engine", ["keras", "openvino"])
 def test_a_builder_refuses_a_layer_that_it_does_not_know(toy, engine):
     network = load_network(toy)
-    network = replace(network, layers=(*network.layers, layers.Layer()), weights=list(network.weights))
+    network = replace(network, layers=(*network.layers, Layer()), weights=list(network.weights))
     with pytest.raises(Yolo3Error, match=r"layer 14: \[layer\] cannot be built"):
         start_engine(network, engine, "float32", many_images=False)
 

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yolo3.models.heads import Priors, Yolo
-from yolo3.models.network import Floats, Network
+from yolo3.models.network import Network
+from yolo3.models.weights import Floats
 from yolo3.structures.boxes import Doubles, Indices
 from yolo3.structures.detections import SCORE_DECIMALS, Detections
 

@@ -15,8 +15,9 @@ from yolo3.inference.engines.openvino_engine import import_openvino
 from yolo3.inference.letterbox import prepare
 from yolo3.io.images import Pixels, load_image
 from yolo3.models.destination import note_source, require_model_replaceable
-from yolo3.models.network import Floats, Network
+from yolo3.models.network import Network
 from yolo3.models.onnx.onnx_file import save_onnx
+from yolo3.models.weights import Floats
 
 log = logging.getLogger(__name__)
 

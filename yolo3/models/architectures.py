@@ -4,7 +4,10 @@ from collections.abc import Callable
 from functools import partial
 
 from yolo3.models.heads import Yolo
-from yolo3.models.layers import Activation, Convolutional, Layer, MaxPool, Route, Shortcut, Upsample
+from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.layers.layer import Activation, Layer
+from yolo3.models.layers.spatial import MaxPool, Upsample
+from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.network import Network
 
 COCO_ANCHORS = ((10, 13), (16, 30), (33, 23), (30, 61), (62, 45), (59, 119), (116, 90), (156, 198), (373, 326))

@@ -8,8 +8,9 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.replacing import is_empty, require_replaceable
 from yolo3.models.hashing import file_sha256, recall, remember
 from yolo3.models.keras.keras_file import KERAS_SUFFIXES, is_ours, read_keras
-from yolo3.models.network import Network, StoredWeights
+from yolo3.models.network import Network
 from yolo3.models.onnx.onnx_file import read_onnx
+from yolo3.models.weights import StoredWeights
 
 OTHER_WEIGHTS = "it holds other weights, which may be their only copy"
 

@@ -14,7 +14,7 @@ from msgspec import Meta, structs
 
 from yolo3.models.anchors import Anchors, format_anchors, parse_anchors
 from yolo3.models.darknet.section import Section, comma_separated
-from yolo3.models.layers import Count, Layer, Positive, Shape
+from yolo3.models.layers.layer import Count, Layer, Positive, Shape
 from yolo3.structures.boxes import Doubles
 
 Tensor = Any  # of whichever library `ops` belongs to

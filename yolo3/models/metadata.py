@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from yolo3.errors import Yolo3Error
-from yolo3.models.layers import Layer, LayerError, Positive, layer_types
+from yolo3.models.layers.layer import Layer, LayerError, Positive
 from yolo3.models.network import Network, Resize
+from yolo3.models.registry import LAYER_TYPES
 
 METADATA_KEY = "yolo3.json"
 MODEL_VERSION = 1
@@ -19,7 +20,7 @@ MAX_METADATA_BYTES = 1 << 28
 if TYPE_CHECKING:
     _AnyLayer = Layer
 else:
-    _AnyLayer = reduce(or_, layer_types().values())
+    _AnyLayer = reduce(or_, LAYER_TYPES)
 
 
 class _Versioned(Struct):

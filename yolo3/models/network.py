@@ -1,82 +1,27 @@
 """`Network`: typed layers, NumPy weights, and what is needed to use them."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
 from yolo3.models.anchors import Anchors
-from yolo3.models.hashing import file_sha256, remembered
+from yolo3.models.hashing import remembered
 from yolo3.models.heads import Yolo, with_each_anchor_once
-from yolo3.models.layers import Convolutional, Layer, LayerError, Shape, trace_shapes
+from yolo3.models.layers.layer import Layer, LayerError, Shape, trace_shapes
+from yolo3.models.layers.weighted import Convolutional
+from yolo3.models.weights import FoldedWeights, LayerWeights, StoredWeights
 
 Resize = Literal["letterbox", "stretch"]
-Floats = NDArray[np.float32]
 DARKNET_EPSILON = 1e-5
 MAX_LAYERS, MAX_PARAMETERS, MAX_SIDE = 2000, 500_000_000, 8192
 _MAX_LAYER_OUTPUT = 2**31
-
-
-class BatchNorm(NamedTuple):
-    gamma: Floats
-    mean: Floats
-    variance: Floats
-
-
-class ConvWeights(NamedTuple):
-    kernel: Floats  # (filters, channels / groups, height, width)
-    bias: Floats  # beta, where there is a batch norm
-    norm: BatchNorm | None
-
-    def is_finite(self) -> bool:
-        return all(np.isfinite(values).all() for values in (self.kernel, self.bias, *(self.norm or ())))
-
-    def checked(self, path: Path | str) -> "ConvWeights":
-        if not self.is_finite():
-            raise Yolo3Error(f"{path}: holds NaN or infinite weights; its training diverged, so use an earlier one")
-        return self
-
-    def folded(self, epsilon: float) -> tuple[Floats, Floats]:
-        """The kernel and bias of one plain convolution that computes the same."""
-        if self.norm is None:
-            return self.kernel, self.bias
-        scale = self.norm.gamma / np.sqrt(self.norm.variance + np.float32(epsilon))
-        return self.kernel * scale[:, None, None, None], self.bias - self.norm.mean * scale
-
-
-@dataclass
-class StoredWeights:
-    """Weights that stay in their file and are read one convolution at a time, so a cached engine never loads them."""
-
-    path: Path
-    read: Callable[[], Iterator[ConvWeights]] | None  # None for a finished graph
-
-    def __iter__(self) -> Iterator[ConvWeights]:
-        if self.read is None:
-            raise Yolo3Error(
-                f"{self.path}: an ONNX model only runs, on the openvino engine; use the model that it was made from"
-            )
-        return self.read()
-
-    def sha256(self) -> str:
-        return file_sha256(self.path)
-
-
-@dataclass
-class _FoldedWeights:
-    weights: Iterable[ConvWeights]
-    epsilon: float
-
-    def __iter__(self) -> Iterator[ConvWeights]:
-        return (ConvWeights(*each.folded(self.epsilon), None) for each in self.weights)
 
 
 @dataclass(frozen=True, repr=False)
@@ -90,7 +35,7 @@ class Network:
     official: str = ""  # the name of the published weights, if it has those
     trained_on: frozenset[str] = field(default=frozenset(), compare=False)  # the images' content ids
     stated_weights_id: str = field(default="", compare=False)  # an ONNX file cannot give its weights
-    weights: Iterable[ConvWeights] = field(default=(), compare=False)
+    weights: Iterable[LayerWeights] = field(default=(), compare=False)
     name: str = field(default="", compare=False)
 
     def __repr__(self) -> str:
@@ -210,7 +155,7 @@ class Network:
             msgspec.structs.replace(layer, batch_normalize=False) if isinstance(layer, Convolutional) else layer
             for layer in self.layers
         ]
-        return replace(self, layers=tuple(plain), weights=_FoldedWeights(self.weights, self.epsilon))
+        return replace(self, layers=tuple(plain), weights=FoldedWeights(self.weights, self.epsilon))
 
     def with_weights_of(self, other: "Network") -> "Network":
         return replace(self, weights=other.weights, trained_on=other.trained_on, official="")

@@ -17,9 +17,11 @@ from yolo3.models.architectures import ARCHITECTURES
 from yolo3.models.darknet.cfg import read_cfg
 from yolo3.models.darknet.weights import open_backbone
 from yolo3.models.heads import Yolo
-from yolo3.models.layers import Convolutional, Layer
+from yolo3.models.layers.layer import Layer
+from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.loading import MODEL_SUFFIXES, ModelLike, ModelOptions, load_network, with_overrides
-from yolo3.models.network import BatchNorm, ConvWeights, Network
+from yolo3.models.network import Network
+from yolo3.models.weights import BatchNorm, LayerWeights
 from yolo3.structures.class_names import pair_classes
 
 _OUTPUT_GAIN = 0.05  # a new head starts close to its bias
@@ -71,7 +73,7 @@ def starting_point(source: Network, class_names: Sequence[str], anchors: Anchors
     known = {class_id: partner for class_id, partner in enumerate(partners) if partner >= 0}
     head_numbers = {index: number for number, index in enumerate(network.output_indices)}
 
-    weights: list[ConvWeights] = []
+    weights: list[LayerWeights] = []
     for index, (layer, inputs) in zip(network.convolution_indices, network.convolutions, strict=True):
         old = loaded[len(weights)] if len(weights) < len(loaded) else None
         if index not in head_numbers:
@@ -109,14 +111,14 @@ def _with_new_heads(source: Network, class_names: Sequence[str], anchors: Anchor
     return network.with_anchors(anchors) if anchors else network
 
 
-def _random_weights(layer: Convolutional, inputs: int, random: np.random.Generator, gain: float = 1) -> ConvWeights:
+def _random_weights(layer: Convolutional, inputs: int, random: np.random.Generator, gain: float = 1) -> LayerWeights:
     shape = layer.kernel_shape(inputs)
     kernel = random.standard_normal(shape, np.float32) * np.float32(gain / sqrt(prod(shape[1:])))
     zeros, ones = np.zeros(layer.filters, np.float32), np.ones(layer.filters, np.float32)
-    return ConvWeights(kernel, zeros.copy(), BatchNorm(ones, zeros, ones) if layer.batch_normalize else None)
+    return LayerWeights(kernel, zeros.copy(), BatchNorm(ones, zeros, ones) if layer.batch_normalize else None)
 
 
-def _inherit(new: ConvWeights, head: Yolo, old: ConvWeights, old_head: Yolo, known: dict[int, int]) -> None:
+def _inherit(new: LayerWeights, head: Yolo, old: LayerWeights, old_head: Yolo, known: dict[int, int]) -> None:
     """Each anchor takes the box, objectness and known classes of the old anchor that is most like it."""
     for anchor, old_anchor in enumerate(shape_iou(head.own_anchors, old_head.own_anchors).argmax(axis=1)):
         channels = head.channels_of(anchor, list(known))

@@ -16,7 +16,7 @@ from yolo3.inference.letterbox import place, shrink, to_grey
 from yolo3.io.images import read_image
 from yolo3.models.keras.description import describe, redescribe
 from yolo3.models.keras.keras_import import keras
-from yolo3.models.network import Floats
+from yolo3.models.weights import Floats
 from yolo3.structures.box_table import BoxTable
 from yolo3.training.augmentation import MOSAIC_IMAGES, Sample, augment, centre
 from yolo3.training.data import Examples, as_examples

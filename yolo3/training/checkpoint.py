@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import atomic_path
-from yolo3.models.network import BatchNorm, ConvWeights
+from yolo3.models.weights import BatchNorm, LayerWeights
 
 CHECKPOINT_VERSION = 3
 
@@ -42,7 +42,7 @@ class _Header(Struct):
 class Checkpoint(NamedTuple):
     job: dict[str, Any]
     history: list[Epoch]
-    weights: list[ConvWeights]
+    weights: list[LayerWeights]
     optimiser: list[NDArray[Any]]
     version: int = CHECKPOINT_VERSION  # that it was read from
     first_version: int = CHECKPOINT_VERSION  # that the run began with; version 1 chose its images another way
@@ -70,7 +70,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
     return Checkpoint(header.job, header.history, weights, optimiser, header.version, first_version)
 
 
-def _as_arrays(weights: list[ConvWeights]) -> list[NDArray[Any]]:
+def _as_arrays(weights: list[LayerWeights]) -> list[NDArray[Any]]:
     """Each convolution's arrays in the order of their names. A kernel is (height, width, inputs, filters)."""
     arrays = []
     for kernel, bias, norm in weights:
@@ -79,7 +79,7 @@ def _as_arrays(weights: list[ConvWeights]) -> list[NDArray[Any]]:
     return arrays
 
 
-def _as_weights(arrays: list[NDArray[Any]]) -> list[ConvWeights]:
+def _as_weights(arrays: list[NDArray[Any]]) -> list[LayerWeights]:
     weights = []
     while arrays:
         norm = None
@@ -88,5 +88,5 @@ def _as_weights(arrays: list[NDArray[Any]]) -> list[ConvWeights]:
         else:
             bias, gamma, kernel, mean, variance, *arrays = arrays
             norm = BatchNorm(gamma, mean, variance)
-        weights.append(ConvWeights(kernel.transpose(3, 2, 0, 1), bias, norm))
+        weights.append(LayerWeights(kernel.transpose(3, 2, 0, 1), bias, norm))
     return weights

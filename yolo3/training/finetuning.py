@@ -7,8 +7,8 @@ import numpy as np
 from yolo3.models.heads import Tensor
 from yolo3.models.keras.builder import conv_name, norm_name
 from yolo3.models.keras.keras_import import keras
-from yolo3.models.network import ConvWeights, Floats
 from yolo3.models.start import Start
+from yolo3.models.weights import Floats, LayerWeights
 from yolo3.training.plan import Stage
 
 _LOADED_BIAS_RATE = 0.3
@@ -16,7 +16,7 @@ _KERNEL_RATE, _MAX_KERNEL_RATE = 40, 5
 _WARMUP_SHARE, _MAX_WARMUP_STEPS, _FIRST_RATE = 0.1, 300, 0.02
 
 
-def loaded_layers(start: Start) -> dict[int, ConvWeights]:
+def loaded_layers(start: Start) -> dict[int, LayerWeights]:
     """The convolutions that come from a trained model, by layer number. The heads' own count as new."""
     network = start.network
     loaded = zip(network.convolution_indices[: start.loaded], network.weights, strict=False)
@@ -53,7 +53,7 @@ def make_optimiser(model: keras.Model, start: Start, stage: Stage, steps_per_epo
     return _ScaledAdam(schedule, factors)
 
 
-def _filter_factors(weights: ConvWeights, epsilon: float) -> Floats:
+def _filter_factors(weights: LayerWeights, epsilon: float) -> Floats:
     """For each filter of a loaded kernel, the factor on the learning rate.
 
     Adam moves every weight by about the same step, which would wipe out a trained filter whose weights are small. So

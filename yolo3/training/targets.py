@@ -7,7 +7,8 @@ import numpy as np
 
 from yolo3.models.anchors import shape_iou
 from yolo3.models.heads import Tensor
-from yolo3.models.network import Floats, Network
+from yolo3.models.network import Network
+from yolo3.models.weights import Floats
 from yolo3.structures.boxes import Doubles, Flags, Indices
 
 OBJECTS_AT_ONCE = 8  # the loss reads the targets in groups of this many rows

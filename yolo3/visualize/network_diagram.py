@@ -3,7 +3,10 @@
 from matplotlib.figure import Figure
 
 from yolo3.models.heads import Yolo
-from yolo3.models.layers import Convolutional, Layer, MaxPool, Route, Shortcut
+from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.layers.layer import Layer
+from yolo3.models.layers.spatial import MaxPool
+from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.network import Network
 from yolo3.visualize.canvas import BLUE, INK, VERMILION, png
 

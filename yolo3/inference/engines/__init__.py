@@ -10,8 +10,9 @@ from typing import Literal, Protocol, get_args
 from yolo3.errors import Yolo3Error
 from yolo3.inference.decoding import Cells
 from yolo3.io.images import Pixels
-from yolo3.models.network import Floats, Network
+from yolo3.models.network import Network
 from yolo3.models.onnx.onnx_file import OnnxWeights
+from yolo3.models.weights import Floats
 
 log = logging.getLogger(__name__)
 

@@ -14,7 +14,8 @@ from yolo3.models.keras import backends
 from yolo3.models.keras.builder import build_model
 from yolo3.models.keras.decoding import best_rows, flatten_head, take_rows
 from yolo3.models.keras.keras_import import backend_name, keras
-from yolo3.models.network import Floats, Network
+from yolo3.models.network import Network
+from yolo3.models.weights import Floats
 
 ops = keras.ops
 

@@ -8,8 +8,9 @@ import msgspec
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import numbered_lines, read_text
 from yolo3.models.darknet.section import Section
-from yolo3.models.layers import Layer, LayerError, layer_types
+from yolo3.models.layers.layer import Layer, LayerError
 from yolo3.models.network import Network
+from yolo3.models.registry import SECTION_TYPES
 
 _MAX_BYTES = 4 << 20
 _ALIASES = {"network": "net", "conv": "convolutional", "max": "maxpool"}
@@ -65,10 +66,9 @@ def _sections(path: Path, encoding: str) -> list[Section]:
 
 
 def _layer(section: Section) -> Layer:
-    types = layer_types()
-    if section.kind not in types:
-        raise section.error(f"is not implemented; a cfg may hold {', '.join(types)}")
-    layer = types[section.kind].from_cfg(section)
+    if section.kind not in SECTION_TYPES:
+        raise section.error(f"is not implemented; a cfg may hold {', '.join(SECTION_TYPES)}")
+    layer = SECTION_TYPES[section.kind].from_cfg(section)
     _refuse_unread_keys(section, getattr(layer, "stride", None))
     try:
         return msgspec.convert(msgspec.to_builtins(layer), type(layer))

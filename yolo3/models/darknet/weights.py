@@ -12,8 +12,9 @@ import numpy as np
 from yolo3.errors import Yolo3Error, counted
 from yolo3.models.architectures import ARCHITECTURES
 from yolo3.models.heads import Yolo
-from yolo3.models.layers import Convolutional
-from yolo3.models.network import DARKNET_EPSILON, BatchNorm, ConvWeights, Network, StoredWeights
+from yolo3.models.layers.weighted import Convolutional
+from yolo3.models.network import DARKNET_EPSILON, Network
+from yolo3.models.weights import BatchNorm, LayerWeights, StoredWeights
 
 _SHORT_HEADER, _LONG_HEADER = 16, 20
 _HTML_STARTS = (b"<!doctype", b"<html", b"<?xml", b"<head")
@@ -36,7 +37,7 @@ def open_weights(path: Path, network: Network) -> StoredWeights:
     return StoredWeights(path.absolute(), partial(_read, path.absolute(), header, network))
 
 
-def open_backbone(path: Path, network: Network) -> list[ConvWeights] | None:
+def open_backbone(path: Path, network: Network) -> list[LayerWeights] | None:
     """The weights of the network's first convolutions, if the file holds just those."""
     header = header_size(path)
     sizes = [header + 4 * total for total in accumulate(network.float_counts)][:-1]
@@ -99,13 +100,13 @@ def _misfit(size: int, header: int, network: Network) -> str:
     return f"has {size:,} bytes where the cfg needs {needed:,}; use the cfg that it was trained with"
 
 
-def _read(path: Path, header: int, network: Network) -> Iterator[ConvWeights]:
+def _read(path: Path, header: int, network: Network) -> Iterator[LayerWeights]:
     with path.open("rb") as file:
         file.seek(header)
         for layer, inputs in network.convolutions:
             arrays = [np.fromfile(file, "<f4", prod(shape)).reshape(shape) for shape in layer.weight_shapes(inputs)]
             bias, *norm, kernel = arrays
-            yield ConvWeights(kernel, bias, BatchNorm(*norm) if norm else None).checked(path)
+            yield LayerWeights(kernel, bias, BatchNorm(*norm) if norm else None).checked(path)
 
 
 def encode_weights(network: Network) -> bytes:

@@ -13,8 +13,12 @@ from yolo3.errors import Yolo3Error
 from yolo3.models.heads import Tensor, Yolo, head_name
 from yolo3.models.keras.description import HOLDER, description_layer
 from yolo3.models.keras.keras_import import keras
-from yolo3.models.layers import LEAKY_SLOPE, Activation, Convolutional, Dropout, MaxPool, Route, Shortcut, Upsample
-from yolo3.models.network import ConvWeights, Network
+from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.layers.layer import LEAKY_SLOPE, Activation
+from yolo3.models.layers.spatial import Dropout, MaxPool, Upsample
+from yolo3.models.layers.weighted import Convolutional
+from yolo3.models.network import Network
+from yolo3.models.weights import LayerWeights
 
 kl = keras.layers
 _KERAS_ACTIVATIONS = {"logistic": "sigmoid", "swish": "silu"}
@@ -73,7 +77,7 @@ def build_model(network: Network) -> keras.Model:
     return keras.Model(image, heads, name="yolo")
 
 
-def _next_weights(weights: Iterator[ConvWeights | None], index: int) -> ConvWeights | None:
+def _next_weights(weights: Iterator[LayerWeights | None], index: int) -> LayerWeights | None:
     try:
         return next(weights)
     except StopIteration:
@@ -89,7 +93,7 @@ def save_model(model: keras.Model, path: Path) -> None:
         advice.disabled = was_disabled
 
 
-def _convolve(tensor: Tensor, layer: Convolutional, index: int, weights: ConvWeights | None, epsilon: float) -> Tensor:
+def _convolve(tensor: Tensor, layer: Convolutional, index: int, weights: LayerWeights | None, epsilon: float) -> Tensor:
     """With its batch norm, but without its activation."""
     is_same = layer.stride == 1 and 2 * layer.padding == layer.size - 1
     if layer.padding and not is_same:  # with a stride, Keras's "same" would pad other sides than Darknet

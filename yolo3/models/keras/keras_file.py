@@ -21,8 +21,9 @@ from yolo3.models.keras.description import find_description
 from yolo3.models.keras.keras_yolo3 import KERAS_EPSILON, network_of_kernels
 from yolo3.models.keras.weights import LayerArrays, conv_weights, convolutions_among, in_cfg_order
 from yolo3.models.metadata import MAX_METADATA_BYTES, METADATA_KEY, decode_metadata, encode_metadata
-from yolo3.models.network import MAX_PARAMETERS, ConvWeights, Network, StoredWeights
+from yolo3.models.network import MAX_PARAMETERS, Network
 from yolo3.models.pretrained import OFFICIAL, recognise_weights
+from yolo3.models.weights import LayerWeights, StoredWeights
 
 log = logging.getLogger(__name__)
 
@@ -203,7 +204,7 @@ def _stored_layers(file: Any) -> list[LayerArrays]:
     return in_cfg_order(named)
 
 
-def _read_weights(path: Path, network: Network) -> Iterator[ConvWeights]:
+def _read_weights(path: Path, network: Network) -> Iterator[LayerWeights]:
     with _open_hdf5(path) as file:
         for weights in conv_weights(_stored_layers(file), network, path):
             yield weights.checked(path)

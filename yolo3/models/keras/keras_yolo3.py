@@ -9,7 +9,8 @@ import msgspec
 from yolo3.errors import Yolo3Error, counted
 from yolo3.models.architectures import ARCHITECTURES
 from yolo3.models.heads import Yolo
-from yolo3.models.layers import Convolutional, Layer
+from yolo3.models.layers.layer import Layer
+from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.network import Network
 from yolo3.models.pretrained import OFFICIAL
 

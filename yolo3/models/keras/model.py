@@ -10,8 +10,8 @@ from yolo3.errors import Yolo3Error, listed
 from yolo3.models.keras.builder import build_model
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import ModelLike, ModelOptions, class_names_of
-from yolo3.models.network import StoredWeights
 from yolo3.models.start import load_source, starting_point
+from yolo3.models.weights import StoredWeights
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,8 @@ import numpy as np
 
 from yolo3.errors import Yolo3Error
 from yolo3.models.keras.description import all_layers, describe
-from yolo3.models.network import BatchNorm, ConvWeights, Network
+from yolo3.models.network import Network
+from yolo3.models.weights import BatchNorm, LayerWeights
 
 LayerArrays = Sequence[Any]  # one layer's weights, as NumPy arrays or HDF5 datasets
 
@@ -29,7 +30,7 @@ def convolutions_among(layers: Sequence[LayerArrays]) -> list[LayerArrays]:
     return [arrays for arrays in layers if arrays[0].ndim == 4]
 
 
-def conv_weights(layers: Sequence[LayerArrays], network: Network, source: Path | str) -> Iterator[ConvWeights]:
+def conv_weights(layers: Sequence[LayerArrays], network: Network, source: Path | str) -> Iterator[LayerWeights]:
     convolutions = convolutions_among(layers)
     others = [arrays for arrays in layers if arrays[0].ndim != 4]
     if len(convolutions) != len(network.convolutions):
@@ -50,9 +51,9 @@ def conv_weights(layers: Sequence[LayerArrays], network: Network, source: Path |
         vectors = [np.asarray(vector, np.float32) for vector in vectors]
         if layer.batch_normalize:
             gamma, beta, mean, variance = vectors
-            yield ConvWeights(kernel, beta, BatchNorm(gamma, mean, variance))
+            yield LayerWeights(kernel, beta, BatchNorm(gamma, mean, variance))
         else:
-            yield ConvWeights(kernel, vectors[0], None)
+            yield LayerWeights(kernel, vectors[0], None)
 
 
 def network_of(model: Any) -> Network:

@@ -7,21 +7,15 @@ from onnx import TensorProto, helper, numpy_helper
 
 from yolo3.errors import Yolo3Error
 from yolo3.models.heads import Yolo, head_name
-from yolo3.models.layers import (
-    LEAKY_SLOPE,
-    Activation,
-    Convolutional,
-    Dropout,
-    MaxPool,
-    Route,
-    Shape,
-    Shortcut,
-    Upsample,
-)
-from yolo3.models.network import Floats, Network
+from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.layers.layer import LEAKY_SLOPE, Activation, Shape
+from yolo3.models.layers.spatial import Dropout, MaxPool, Upsample
+from yolo3.models.layers.weighted import Convolutional
+from yolo3.models.network import Network
 from yolo3.models.onnx.builder import OnnxBuilder, Store
 from yolo3.models.onnx.decoding import decode_head
 from yolo3.models.onnx.winograd import winograd_convolution
+from yolo3.models.weights import Floats
 
 _OPSET, _IR_VERSION = 18, 8
 

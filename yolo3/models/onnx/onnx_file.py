@@ -9,7 +9,8 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.files import atomic_path
 from yolo3.models.hashing import file_sha256, remembered
 from yolo3.models.metadata import METADATA_KEY, decode_metadata, encode_metadata
-from yolo3.models.network import Network, StoredWeights
+from yolo3.models.network import Network
+from yolo3.models.weights import StoredWeights
 
 
 @dataclass

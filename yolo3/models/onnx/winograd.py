@@ -8,9 +8,10 @@ once, where OpenVINO's own convolution packs another copy for nearly every width
 import numpy as np
 from numpy.typing import NDArray
 
-from yolo3.models.layers import Convolutional, Shape
-from yolo3.models.network import Floats
+from yolo3.models.layers.layer import Shape
+from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.onnx.builder import OnnxBuilder
+from yolo3.models.weights import Floats
 
 _POINTS = (0, 1, -1, 0.5, -2)  # small, reciprocal points keep the rounding error near a direct convolution's
 _MIN_CHANNELS = 64  # below this the transforms cost more than they save
