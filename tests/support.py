@@ -41,12 +41,14 @@ def toy_cfg(classes=3, size=64):
 
 def random_weights(network, seed=0, header=struct.pack("<iiiq", 0, 2, 0, 0)):  # noqa: B008
     random, parts = np.random.default_rng(seed), [header]
-    for layer, inputs in network.convolutions:
-        fan_in = inputs // layer.groups * layer.size**2
-        ranges = [(-0.2, 0.2), (0.8, 1.2), (-0.2, 0.2), (0.5, 1.5)] if layer.batch_normalize else [(-2, 0)]
-        values = [random.uniform(low, high, layer.filters) for low, high in ranges]
-        values.append(random.normal(0, np.sqrt(2 / fan_in), layer.filters * fan_in))
-        parts += [each.astype("<f4").tobytes() for each in values]
+    for place in network.weighted_layers:
+        shapes = place.shapes
+        ranges = {"bias": (-0.2, 0.2) if "gamma" in shapes else (-2, 0), "gamma": (0.8, 1.2), "mean": (-0.2, 0.2)}
+        scale = np.sqrt(2 * np.prod(shapes["bias"]) / np.prod(shapes["kernel"]))
+        for name, shape in shapes.items():
+            low, high = ranges.get(name, (0.5, 1.5))
+            values = random.normal(0, scale, shape) if name == "kernel" else random.uniform(low, high, shape)
+            parts.append(values.astype("<f4").tobytes())
     return b"".join(parts)
 
 

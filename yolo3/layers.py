@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from yolo3.errors import Yolo3Error, require_fraction
-from yolo3.models.heads import Tensor
+from yolo3.models.heads.head import Tensor
 from yolo3.models.keras.decoding import best_rows, flatten_head, input_size, slot_priors, take_rows
 from yolo3.models.keras.description import describe
 from yolo3.models.keras.iou import iou, relative_distance, sizes

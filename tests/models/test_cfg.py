@@ -38,9 +38,9 @@ def test_a_cfg_as_people_save_it():
 @pytest.mark.parametrize(
     ("old", "new", "line", "message"),
     [
-        ("[upsample]", "[reorg]", "[reorg]", r"\[reorg\] is not implemented"),
+        ("[upsample]", "[conv_lstm]", "[conv_lstm]", r"\[conv_lstm\] is not implemented"),
         ("activation=leaky", "activation=selu", "activation=selu", "activation=selu is not implemented"),
-        ("num=4", "new_coords=1", "new_coords=1", "new_coords=1 is not implemented"),
+        ("num=4", "new_coords=1", "[yolo]", "needs activation=logistic"),
         ("pad=1", "dilation=2", "dilation=2", "dilation=2 is not implemented"),
         ("filters=8", "filters=eight", "filters=eight", "not a valid value"),
         ("classes=3", "classes=2", "[yolo]", "needs filters=14"),

@@ -12,7 +12,7 @@ from support import conv, head, write_model
 from yolo3 import Yolo3Error, export
 from yolo3.inference.engines import start_engine
 from yolo3.models.darknet.cfg import format_cfg, read_cfg
-from yolo3.models.heads import Yolo
+from yolo3.models.heads.yolo import Yolo
 from yolo3.models.keras.keras_file import save_keras
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.layers.joining import Route, Shortcut

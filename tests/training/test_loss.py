@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 from support import iou
 
+from yolo3.models.heads.yolo import CIOU_WEIGHT
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
-from yolo3.training.loss import CIOU_WEIGHT, YoloLoss
+from yolo3.training.loss import YoloLoss
 from yolo3.training.targets import Kind, Objects, assign, make_targets
 
 pytestmark = pytest.mark.slow

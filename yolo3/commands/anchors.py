@@ -17,11 +17,11 @@ from yolo3.io.images import load_pixels
 from yolo3.io.output_folder import OutputFolder
 from yolo3.io.replacing import is_derived, require_replaceable
 from yolo3.models.anchors import Anchors, format_anchors
-from yolo3.models.loading import ModelLike, ModelOptions
+from yolo3.models.loading import ModelLike, ModelOptions, require_anchors
 from yolo3.models.network import Network
 from yolo3.models.start import load_source
 from yolo3.structures.boxes import Doubles
-from yolo3.training.anchors import AnchorQuality, anchor_quality, fit_anchors, sizes_at_input
+from yolo3.training.anchors import AnchorQuality, anchor_quality, anchors_for, sizes_at_input
 from yolo3.training.plots import grids_and_anchors, sizes_and_anchors
 
 __all__ = ["FittedAnchors", "fit", "show"]
@@ -32,7 +32,7 @@ class FittedAnchors:
     """Anchors that were fitted to a data set.
 
     Attributes:
-        anchors: (width, height) pairs in input pixels, smallest first.
+        anchors: (width, height) pairs, smallest first: in input pixels, or for YOLOv2 in cells.
         before, after: The `mean_iou`, `best_possible_recall` and `objects_per_head` of the model's anchors and these.
         network: The model's description.
         files: What was written.
@@ -81,7 +81,7 @@ def fit(
     network = _layers_of(model, options).with_plain_masks()
     labels, why = labelled_data(data, reading, split, "train"), "fitting anchors"
     sizes = sizes_at_input(labels.with_image_sizes(why).in_pixels(why).table, network)
-    fitted = network.with_anchors(fit_anchors(sizes, len(network.anchors), seed))
+    fitted = network.with_anchors(anchors_for(network, sizes, seed))
     files = []
     if output:
         output = Path(output)
@@ -143,7 +143,7 @@ def show(
 
 def _layers_of(model: ModelLike | None, options: ModelOptions) -> Network:
     options["classes"] = None  # those are the labels' classes, not the model's
-    return load_source(model, False, **options)
+    return require_anchors(load_source(model, False, **options))
 
 
 def _objects_of(path: Path, labels: Dataset, width: int, height: int) -> tuple[Doubles, list[str]]:

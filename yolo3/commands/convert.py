@@ -9,9 +9,10 @@ from yolo3.io.replacing import is_derived, require_replaceable
 from yolo3.models.anchors import Anchors
 from yolo3.models.destination import note_source, require_model_replaceable
 from yolo3.models.export import write_model
+from yolo3.models.heads.head import Resize
 from yolo3.models.keras.keras_file import check_suffix, save_keras
 from yolo3.models.loading import ModelLike, ModelOptions, load_network
-from yolo3.models.network import Network, Resize
+from yolo3.models.network import Network
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,14 @@ from yolo3.datasets.discovery import find_layout
 from yolo3.errors import HEADLINES, Yolo3Error
 from yolo3.io.files import PathLike, optional_path
 from yolo3.io.output_folder import exclusive
+from yolo3.models.heads.head import BoxLoss
 from yolo3.models.loading import ModelLike, ModelOptions
 from yolo3.models.start import load_source, starting_point
 from yolo3.training.anchors import better_anchors
 from yolo3.training.checkpoint import Epoch, best_epoch
 from yolo3.training.migration import examples_of_checkpoint
 from yolo3.training.output import BEST, CHECKPOINT, LAST, check_output
-from yolo3.training.plan import BoxLoss, Plan
+from yolo3.training.plan import Plan
 from yolo3.training.splits import examples_of_dataset, load_examples
 
 headline = logging.getLogger(HEADLINES)

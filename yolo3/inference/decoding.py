@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from yolo3.models.heads import Priors, Yolo
+from yolo3.models.heads.head import Head, Priors
 from yolo3.models.network import Network
 from yolo3.models.weights import Floats
 from yolo3.structures.boxes import Doubles, Indices
@@ -38,10 +38,10 @@ def likely_rows(objectness: Floats, lowest: float) -> Indices:
     return np.sort(np.argpartition(-objectness, min(_FEWEST_CELLS, len(objectness)) - 1)[:_FEWEST_CELLS])
 
 
-def likely_cells(raw: Floats, head: Yolo, lowest: float) -> Cells:
+def likely_cells(raw: Floats, head: Head, lowest: float) -> Cells:
     """From one image's (rows, columns, channels)."""
-    predictions = raw.reshape(-1, head.depth)
-    slots = likely_rows(head.objectness(predictions), lowest)
+    predictions = head.side_by_side(_NumpyOps(), raw).reshape(-1, head.depth)
+    slots = likely_rows(head.score_bound(predictions), lowest)
     return Cells((raw.shape[0], raw.shape[1]), slots, predictions[slots])
 
 
@@ -64,18 +64,23 @@ def decode(
     return Detections.merge(parts), round(best, SCORE_DECIMALS)
 
 
-def _boxes(cells: Cells, rows: Indices, head: Yolo, canvas: tuple[int, int]) -> Doubles:
+def _boxes(cells: Cells, rows: Indices, head: Head, canvas: tuple[int, int]) -> Doubles:
     row, column, anchor = np.unravel_index(cells.slots[rows], (*cells.grid, head.anchor_count))
     cell_size = canvas[0] / cells.grid[1], canvas[1] / cells.grid[0]
-    priors = Priors(np.column_stack([column, row]), cell_size, head.own_anchors[anchor])
+    priors = Priors(np.column_stack([column, row]), cell_size, head.own_anchors(cell_size)[anchor])
     return head.boxes(_NumpyOps(), cells.predictions[rows].astype(np.float64), priors)
 
 
 class _NumpyOps:
     exp = staticmethod(np.exp)
     minimum = staticmethod(np.minimum)
+    maximum = staticmethod(np.maximum)
     concatenate = staticmethod(np.concatenate)
 
     def sigmoid(self, values: NDArray[Any]) -> NDArray[Any]:
         with np.errstate(over="ignore"):
             return 1 / (1 + np.exp(-values))
+
+    def softmax(self, values: NDArray[Any]) -> NDArray[Any]:
+        powers = np.exp(values - values.max(axis=-1, keepdims=True))
+        return powers / powers.sum(axis=-1, keepdims=True)

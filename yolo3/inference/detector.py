@@ -110,10 +110,13 @@ class YOLO:
         size = None if self._own_size else model_image_size
         aliases: dict[str, Any] = {"cfg": cfg_path, "classes": classes_path, "anchors": anchors_path, "size": size}
         self._engine_settings = "openvino" if engine == "auto" and not gpu_num else engine, precision, many_images
-        self._start(load_network(model_path, **{**aliases, **options}))
+        network = load_network(model_path, **{**aliases, **options})
+        if self._own_size and network.has_fixed_size:
+            raise Yolo3Error(f"{network.name} is built for one input size, so it cannot run each image at its own")
+        self._start(network)
         self._watch = ModelWatch(model_path) if is_keras_model(model_path) else None
         self.class_names = list(self.network.class_names)
-        self.anchors = np.array(self.network.anchors)
+        self.anchors = np.array(self.network.anchors).reshape(-1, 2)
         self._picked_scores = self.thresholds.for_classes(self.class_names) if self.thresholds else None
         if self.thresholds:
             _warn_of_differences(self.thresholds, self.setup, self.network)

@@ -28,5 +28,5 @@ class ModelWatch:
 
         ops, optimiser = keras.ops, getattr(self.model, "optimizer", None)
         steps = int(optimiser.iterations.numpy()) if optimiser else 0
-        samples = [each.value[0, 0, 0] if each.ndim == 4 else each.value for each in self._watched]
+        samples = [each.value[(0,) * (each.ndim - 1)] for each in self._watched]
         return steps, b"".join(ops.convert_to_numpy(sample).tobytes() for sample in samples)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from yolo3.models.heads import Yolo
+from yolo3.models.heads.yolo import Yolo
 from yolo3.models.layers.joining import Route, Shortcut
 from yolo3.models.layers.layer import Activation, Layer
 from yolo3.models.layers.spatial import MaxPool, Upsample

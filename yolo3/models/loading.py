@@ -13,10 +13,11 @@ from yolo3.io.class_lists import read_class_names, standard_classes
 from yolo3.io.files import MODEL_DATA, PathLike, numbered_lines, read_text
 from yolo3.models.anchors import Anchors, format_anchors, parse_anchors
 from yolo3.models.darknet.cfg import read_cfg
-from yolo3.models.darknet.weights import header_size, open_weights
+from yolo3.models.darknet.weights import open_weights, read_header
+from yolo3.models.heads.head import Resize
 from yolo3.models.keras.keras_file import KERAS_SUFFIXES, read_keras
 from yolo3.models.keras.weights import network_of
-from yolo3.models.network import Network, Resize
+from yolo3.models.network import Network
 from yolo3.models.onnx.onnx_file import read_onnx
 from yolo3.models.pretrained import OFFICIAL, fetch, recognise
 
@@ -43,7 +44,7 @@ class ModelOptions(TypedDict, total=False):
     Args:
         cfg: The Darknet cfg of a `.weights` file. By default the one of the same name beside it.
         classes: A file of class names, one a line.
-        anchors: A file of width,height pairs, or the pairs themselves.
+        anchors: A file of width,height pairs, or the pairs themselves. They count input pixels, or for YOLOv2 cells.
         size: The input size, as one number or (height, width).
         resize: "letterbox" or "stretch".
         encoding: The encoding of the text files, such as "gbk". By default "utf-8".
@@ -123,7 +124,7 @@ def with_overrides(
     encoding: str = "utf-8",
 ) -> Network:
     if anchors:
-        network = network.with_anchors(_read_anchors(anchors, len(network.anchors), encoding))
+        network = network.with_anchors(_read_anchors(anchors, network, encoding))
     if size is not None:
         height, width = size if isinstance(size, Iterable) else (size, size)
         network = network.with_size((int(height), int(width)))
@@ -133,7 +134,7 @@ def with_overrides(
 
 
 def _read_darknet(path: Path, described: Network | None, encoding: str) -> Network:
-    header_size(path)  # names an HTML page and its like before a cfg is asked for
+    read_header(path)  # names an HTML page and its like before a cfg is asked for
     if not described and path.with_suffix(".cfg").is_file():
         described = read_cfg(path.with_suffix(".cfg"), encoding)
     official = recognise(path)
@@ -154,7 +155,14 @@ def _read_darknet(path: Path, described: Network | None, encoding: str) -> Netwo
     return replace(network, weights=weights)
 
 
-def _read_anchors(given: PathLike | Anchors, needed: int, encoding: str) -> Anchors:
+def require_anchors(network: Network) -> Network:
+    if not network.anchors:
+        raise Yolo3Error(f"{network.name}: is a YOLOv1 model, which has no anchors")
+    return network
+
+
+def _read_anchors(given: PathLike | Anchors, network: Network, encoding: str) -> Anchors:
+    require_anchors(network)
     if isinstance(given, str | os.PathLike):
         path, text = str(given), " ".join(line for _, line in numbered_lines(read_text(Path(given), encoding)))
     else:
@@ -163,8 +171,11 @@ def _read_anchors(given: PathLike | Anchors, needed: int, encoding: str) -> Anch
         anchors = parse_anchors(re.sub(r"(?i)^anchors\s*=", "", text))
     except ValueError as error:
         raise Yolo3Error(f"{path}: needs pairs of positive numbers, like 10,13, 16,30, 33,23") from error
-    if len(anchors) != needed:
-        raise Yolo3Error(f"{path}: has {counted(len(anchors), 'anchor')}, but the model has {needed}")
+    if len(anchors) != len(network.anchors):
+        raise Yolo3Error(f"{path}: has {counted(len(anchors), 'anchor')}, but the model has {len(network.anchors)}")
+    unit = max(network.anchor_unit)
+    if unit > 1 and max(map(max, anchors)) * unit > 2 * max(network.size):
+        raise Yolo3Error(f"{path}: looks like pixels, but YOLOv2 counts its anchors in cells; divide them by {unit:g}")
     return anchors
 
 

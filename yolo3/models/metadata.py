@@ -9,8 +9,9 @@ import msgspec
 from msgspec import Meta, Struct
 
 from yolo3.errors import Yolo3Error
+from yolo3.models.heads.head import Resize
 from yolo3.models.layers.layer import Layer, LayerError, Positive
-from yolo3.models.network import Network, Resize
+from yolo3.models.network import Network
 from yolo3.models.registry import LAYER_TYPES
 
 METADATA_KEY = "yolo3.json"

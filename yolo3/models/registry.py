@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from yolo3.models import heads  # noqa: F401 (a type is registered by being defined)
+from yolo3.models.heads import detection, gaussian, region, yolo  # noqa: F401 (a type is registered by being defined)
 from yolo3.models.layers import joining, spatial, weighted  # noqa: F401
 from yolo3.models.layers.layer import Layer
 
@@ -13,5 +13,6 @@ def _descendants(base: type[Layer]) -> Iterator[type[Layer]]:
         yield from _descendants(each)
 
 
-LAYER_TYPES = list(_descendants(Layer))
-SECTION_TYPES = {each.kind().lower(): each for each in LAYER_TYPES if "from_cfg" in vars(each)}
+LAYER_TYPES = [each for each in _descendants(Layer) if not vars(each).get("is_abstract")]
+# Where a type shares its section with a subclass, the base reads it.
+SECTION_TYPES = {each.kind().lower(): each for each in reversed(LAYER_TYPES)}

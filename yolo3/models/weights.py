@@ -21,12 +21,19 @@ class BatchNorm(NamedTuple):
 
 
 class LayerWeights(NamedTuple):
-    kernel: Floats  # (filters, channels / groups, height, width)
+    kernel: Floats  # its layer's `weight_shapes` give the axes
     bias: Floats  # beta, where there is a batch norm
     norm: BatchNorm | None
 
+    @classmethod
+    def by_name(cls, kernel: Floats, bias: Floats, **norm: Floats) -> "LayerWeights":
+        return cls(kernel, bias, BatchNorm(**norm) if norm else None)
+
+    def named(self) -> dict[str, Floats]:
+        return {"kernel": self.kernel, "bias": self.bias, **(self.norm._asdict() if self.norm else {})}
+
     def is_finite(self) -> bool:
-        return all(np.isfinite(values).all() for values in (self.kernel, self.bias, *(self.norm or ())))
+        return all(np.isfinite(values).all() for values in self.named().values())
 
     def checked(self, path: Path | str) -> "LayerWeights":
         if not self.is_finite():
@@ -34,16 +41,16 @@ class LayerWeights(NamedTuple):
         return self
 
     def folded(self, epsilon: float) -> tuple[Floats, Floats]:
-        """The kernel and bias of one plain convolution that computes the same."""
+        """The kernel and bias of one plain layer that computes the same."""
         if self.norm is None:
             return self.kernel, self.bias
         scale = self.norm.gamma / np.sqrt(self.norm.variance + np.float32(epsilon))
-        return self.kernel * scale[:, None, None, None], self.bias - self.norm.mean * scale
+        return self.kernel * scale.reshape(-1, *[1] * (self.kernel.ndim - 1)), self.bias - self.norm.mean * scale
 
 
 @dataclass
 class StoredWeights:
-    """Weights that stay in their file and are read one convolution at a time, so a cached engine never loads them."""
+    """Weights that stay in their file and are read one layer at a time, so a cached engine never loads them."""
 
     path: Path
     read: Callable[[], Iterator[LayerWeights]] | None  # None for a finished graph

@@ -56,6 +56,12 @@ def fit_anchors(sizes: Doubles, count: int, seed: int = 0) -> Anchors:
     return tuple((width, height) for width, height in best[np.argsort(best.prod(axis=1), kind="stable")].tolist())
 
 
+def anchors_for(network: Network, sizes: Doubles, seed: int) -> Anchors:
+    """Fitted anchors, as many as the network has, and in its unit."""
+    anchors = np.divide(fit_anchors(sizes, len(network.anchors), seed), network.anchor_unit).round(5)
+    return tuple((width, height) for width, height in anchors.tolist())
+
+
 def _cluster(sizes: Doubles, count: int, random: np.random.Generator) -> Doubles:
     anchors = random.choice(sizes, 1)
     while len(anchors) < count:  # k-means++: start far from each other
@@ -81,11 +87,13 @@ def anchor_quality(sizes: Doubles, network: Network) -> AnchorQuality:
 
 def better_anchors(source: Network, objects: BoxTable, seed: int) -> Anchors | None:
     """Fitted anchors, if the model's own suit these objects badly. Otherwise its trained heads are worth more."""
+    if not source.anchors:
+        return None
     sizes, count = sizes_at_input(objects, source), len(source.anchors)
     recall = anchor_quality(sizes, source.with_plain_masks()).best_possible_recall
     if recall >= _POOR_RECALL or len(np.unique(sizes, axis=0)) < _OBJECTS_FOR_AN_ANCHOR * count:
         return None
-    anchors = fit_anchors(sizes, count, seed)
+    anchors = anchors_for(source, sizes, seed)
     message = "The model's anchors suit only %.0f%% of the objects, so fitted ones are used: %s"
     log.info(message, 100 * recall, format_anchors(anchors))
     return anchors

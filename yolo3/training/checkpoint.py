@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import atomic_path
+from yolo3.models.keras.weights import darknet_kernel, keras_kernel
 from yolo3.models.weights import BatchNorm, LayerWeights
 
 CHECKPOINT_VERSION = 3
@@ -71,10 +72,10 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 def _as_arrays(weights: list[LayerWeights]) -> list[NDArray[Any]]:
-    """Each convolution's arrays in the order of their names. A kernel is (height, width, inputs, filters)."""
+    """Each layer's arrays in the order of their names. A kernel has its axes in Keras's order."""
     arrays = []
     for kernel, bias, norm in weights:
-        kernel = kernel.transpose(2, 3, 1, 0)
+        kernel = keras_kernel(kernel)
         arrays += [bias, norm.gamma, kernel, norm.mean, norm.variance] if norm else [bias, kernel]
     return arrays
 
@@ -83,10 +84,10 @@ def _as_weights(arrays: list[NDArray[Any]]) -> list[LayerWeights]:
     weights = []
     while arrays:
         norm = None
-        if arrays[1].ndim == 4:
+        if arrays[1].ndim > 1:
             bias, kernel, *arrays = arrays
         else:
             bias, gamma, kernel, mean, variance, *arrays = arrays
             norm = BatchNorm(gamma, mean, variance)
-        weights.append(LayerWeights(kernel.transpose(3, 2, 0, 1), bias, norm))
+        weights.append(LayerWeights(darknet_kernel(kernel), bias, norm))
     return weights

@@ -1,26 +1,31 @@
 """Which layers `train` moves in each stage, and how fast."""
 
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from yolo3.models.heads import Tensor
-from yolo3.models.keras.builder import conv_name, norm_name
+from yolo3.models.heads.head import Tensor
 from yolo3.models.keras.keras_import import keras
+from yolo3.models.keras.weights import keras_name, norm_name
+from yolo3.models.layers.weighted import Convolutional, WeightedLayer
 from yolo3.models.start import Start
 from yolo3.models.weights import Floats, LayerWeights
 from yolo3.training.plan import Stage
 
 _LOADED_BIAS_RATE = 0.3
 _KERNEL_RATE, _MAX_KERNEL_RATE = 40, 5
+# Adam's steps add up over a dense layer's inputs, and no batch norm takes that back. With more, it learns more slowly.
+
+_DENSE_INPUTS = 100
 _WARMUP_SHARE, _MAX_WARMUP_STEPS, _FIRST_RATE = 0.1, 300, 0.02
 
 
-def loaded_layers(start: Start) -> dict[int, LayerWeights]:
-    """The convolutions that come from a trained model, by layer number. The heads' own count as new."""
+def loaded_layers(start: Start) -> list[tuple[WeightedLayer, LayerWeights]]:
+    """The layers whose weights come from a trained model. The heads' own count as new."""
     network = start.network
-    loaded = zip(network.convolution_indices[: start.loaded], network.weights, strict=False)
-    return {index: weights for index, weights in loaded if index not in network.output_indices}
+    loaded = zip(network.weighted_layers[: start.loaded], network.weights, strict=False)
+    return [(place, weights) for place, weights in loaded if place.number not in network.output_indices]
 
 
 def set_trainable(model: keras.Model, start: Start, stage: Stage, freeze: int) -> None:
@@ -28,9 +33,9 @@ def set_trainable(model: keras.Model, start: Start, stage: Stage, freeze: int) -
 
     A loaded batch norm stays frozen. Small batches would spoil its statistics, and a frozen one is also faster.
     """
-    for index, weights in loaded_layers(start).items():
+    for (index, layer, _), weights in loaded_layers(start):
         is_before_a_head = index + 1 in start.network.output_indices
-        model.get_layer(conv_name(index)).trainable = index >= freeze and (is_before_a_head or not stage.frozen)
+        model.get_layer(keras_name(index, layer)).trainable = index >= freeze and (is_before_a_head or not stage.frozen)
         if weights.norm:
             model.get_layer(norm_name(index)).trainable = False
 
@@ -43,13 +48,18 @@ def make_optimiser(model: keras.Model, start: Start, stage: Stage, steps_per_epo
         peak * _FIRST_RATE, steps - warmup, stage.final_rate, warmup_target=peak, warmup_steps=warmup
     )
     factors: dict[str, Any] = {}
-    for index, weights in loaded_layers(start).items():
-        conv = model.get_layer(conv_name(index))
-        per_filter = _filter_factors(weights, start.network.epsilon)
-        is_depthwise = isinstance(conv, keras.layers.DepthwiseConv2D)
-        factors[conv.kernel.path] = per_filter.reshape(conv.kernel.shape[2:]) if is_depthwise else per_filter
-        if conv.use_bias:
-            factors[conv.bias.path] = _LOADED_BIAS_RATE
+    for place in start.network.weighted_layers:
+        if not isinstance(place.layer, Convolutional):
+            inputs = prod(place.shapes["kernel"]) // prod(place.shapes["bias"])
+            factors[model.get_layer(keras_name(*place[:2])).kernel.path] = min(1, _DENSE_INPUTS / inputs)
+    for (index, layer, _), weights in loaded_layers(start):
+        holder = model.get_layer(keras_name(index, layer))
+        if isinstance(layer, Convolutional):
+            per_filter = _filter_factors(weights, start.network.epsilon)
+            is_depthwise = isinstance(holder, keras.layers.DepthwiseConv2D)
+            factors[holder.kernel.path] = per_filter.reshape(holder.kernel.shape[2:]) if is_depthwise else per_filter
+        if holder.bias is not None:
+            factors[holder.bias.path] = _LOADED_BIAS_RATE
     return _ScaledAdam(schedule, factors)
 
 

@@ -7,19 +7,18 @@ from functools import partial
 from typing import Any, Self
 
 from yolo3.errors import Yolo3Error
-from yolo3.models.heads import Tensor
+from yolo3.models.heads.head import BoxLoss, Tensor, Truth
 from yolo3.models.keras.decoding import flatten_head, input_size, slot_priors, take_rows
 from yolo3.models.keras.description import describe
-from yolo3.models.keras.iou import centres, complete_iou, iou, sizes
+from yolo3.models.keras.iou import centres, complete_iou, iou, relative_distance, sizes
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.metadata import decode_metadata, encode_metadata
 from yolo3.models.network import Network
-from yolo3.training.plan import BoxLoss, require_box_loss
+from yolo3.training.plan import require_box_loss
 from yolo3.training.targets import OBJECTS_AT_ONCE, Kind, Targets
 
 TERMS = ("box", "objectness", "class")
 IGNORE_IOU = 0.5
-CIOU_WEIGHT = 3.0
 _SMALLEST_SIZE = 1e-7  # padding has no size, and its logarithm must stay finite
 
 ops = keras.ops
@@ -27,7 +26,7 @@ ops = keras.ops
 
 @keras.saving.register_keras_serializable("yolo3")
 class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
-    """The YOLOv3 loss, for the targets that `Batches` makes: `model.compile(optimizer, loss=YoloLoss(model))`.
+    """The loss of the model's heads, for the targets of `Batches`: `model.compile(optimizer, loss=YoloLoss(model))`.
 
     The model then also logs `box_loss`, `objectness_loss` and `class_loss`, which add up to `loss`. It saves itself
     without this loss, so that plain Keras can open the file; compile it again to go on training.
@@ -35,6 +34,7 @@ class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
     Args:
         model: From `load_model`.
         box_loss: "ciou" is 3 × (1 - CIoU). "paper" is cross-entropy on the centre and squared error on the log size.
+            YOLOv1 always has the loss of its own paper.
     """
 
     def __init__(self, model: keras.Model | Network, box_loss: BoxLoss = "ciou", **kwargs: Any) -> None:
@@ -71,29 +71,33 @@ class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
         head, cell_size = heads[number], self._network.cell_sizes[number]
         targets, predictions = Targets.unpack(ops, packed), flatten_head(raw, head)
 
-        # Every prediction is background, unless it is ignored or belongs to an object.
         boxes = ops.stop_gradient(head.boxes(ops, predictions, slot_priors(raw, head, cell_size)))
-        as_background = ops.where(_ignored(targets, boxes), 0.0, head.objectness_loss(ops, predictions, False))
         slots, has_slot = ops.maximum(targets.slots, 0), targets.slots >= 0
+        is_positive = ops.equal(targets.kinds, Kind.POSITIVE.value)
+        if head.boxes_compete:
+            slots = _best_of_the_cell(boxes, slots, targets.boxes, head.anchor_count)
+        excusing = targets._replace(boxes=ops.where(is_positive[..., None], 0.0, targets.boxes))
+        ignored = _ignored(excusing if head.boxes_compete else targets, boxes)
+
+        # Every prediction is background, unless it is ignored or belongs to an object.
+        as_background = ops.where(ignored, 0.0, head.background_loss(ops, predictions))
         not_background = ops.where(has_slot, take_rows(as_background[..., None], slots)[..., 0], 0.0)
         background = ops.sum(as_background, axis=1) - ops.sum(not_background, axis=1)
 
         # Each object's own prediction: (images, objects, depth).
         own, priors = take_rows(predictions, slots), slot_priors(raw, head, cell_size, slots)
-        if self.box_loss == "ciou":
-            box = CIOU_WEIGHT * (1 - complete_iou(head.boxes(ops, own, priors), targets.boxes))
-        else:
-            true_sizes = ops.maximum(sizes(targets.boxes), _SMALLEST_SIZE)
-            small_box_weight = 2 - ops.prod(true_sizes / input_size(raw, cell_size), axis=-1)
-            box = small_box_weight * head.offset_loss(ops, own, priors, centres(targets.boxes), true_sizes)
-
-        is_positive = has_slot & ops.equal(targets.kinds, Kind.POSITIVE.value)
-
-        def over_positives(values: Tensor) -> Tensor:
-            return ops.sum(ops.where(is_positive, values, 0.0), axis=1)
-
-        objectness = background + over_positives(head.objectness_loss(ops, own, True))
-        return over_positives(box), objectness, over_positives(head.class_loss(ops, own, targets.class_ids))
+        own_boxes = head.boxes(ops, own, priors)
+        truth = Truth(
+            centres=centres(targets.boxes),
+            sizes=ops.maximum(sizes(targets.boxes), _SMALLEST_SIZE),
+            class_ids=targets.class_ids,
+            iou=ops.stop_gradient(iou(own_boxes, targets.boxes)),
+            complete_iou=complete_iou(own_boxes, targets.boxes),
+            input_size=input_size(raw, cell_size),
+        )
+        terms = head.object_loss(ops, own, priors, truth, self.box_loss)
+        box, objectness, classes = (ops.sum(ops.where(has_slot & is_positive, term, 0.0), axis=1) for term in terms)
+        return box, background + objectness, classes
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "model": encode_metadata(self._network), "box_loss": self.box_loss}
@@ -119,6 +123,16 @@ def _compile_config(model: keras.Model) -> dict[str, Any]:
     if any(isinstance(loss, YoloLoss) for loss in keras.tree.flatten(model.loss)):
         config["loss"] = None
     return config
+
+
+def _best_of_the_cell(boxes: Tensor, first_slots: Tensor, objects: Tensor, count: int) -> Tensor:
+    """For each object, the one of `count` slots whose box overlaps it most, or if none does, lies nearest."""
+    fits = []
+    for offset in range(count):
+        candidates = take_rows(boxes, first_slots + offset)
+        overlap = iou(candidates, objects)
+        fits.append(ops.where(overlap > 0, overlap, -relative_distance(candidates, objects)))
+    return first_slots + ops.cast(ops.argmax(ops.stack(fits, axis=-1), axis=-1), "int32")
 
 
 def _ignored(targets: Targets, boxes: Tensor) -> Tensor:

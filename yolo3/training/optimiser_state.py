@@ -5,9 +5,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from yolo3.models.keras.builder import conv_name, norm_name
 from yolo3.models.keras.description import describe
 from yolo3.models.keras.keras_import import keras
+from yolo3.models.keras.weights import keras_name, norm_name
 from yolo3.training.checkpoint import Checkpoint
 
 Moments = dict[str, list[Any]]  # for each variable's path, its momentum and its velocity
@@ -57,9 +57,10 @@ def _migrate(model: keras.Model, pairs: list[list[Any]]) -> Moments:
 
     network = describe(model)
     moments: Moments = {}
-    for index, (layer, inputs) in zip(network.convolution_indices, network.convolutions, strict=True):
-        conv = model.get_layer(conv_name(index))
-        candidates = by_shape[layer.size, layer.size, inputs // layer.groups, layer.filters]
+    for place in network.weighted_layers:
+        (index, layer, _), (filters, inputs, height, width) = place, place.shapes["kernel"]
+        conv = model.get_layer(keras_name(index, layer))
+        candidates = by_shape[height, width, inputs, filters]
         if conv.trainable and candidates:
             norm = model.get_layer(norm_name(index)) if layer.batch_normalize else None
             variables = [conv.kernel, norm.beta, norm.gamma] if norm else [conv.kernel, conv.bias]

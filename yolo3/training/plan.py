@@ -1,13 +1,12 @@
 """What the user may set about a training run, and the schedule that follows from it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from typing import NamedTuple, get_args
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error
-
-BoxLoss = Literal["ciou", "paper"]
+from yolo3.models.heads.head import BoxLoss
 
 _MIN_EPOCHS, _MAX_EPOCHS = 20, 200
 _MIN_SAMPLES = 3600  # a small data set gets more epochs, so that it is shown at least this many images

@@ -19,12 +19,16 @@ _HEAD_COLOURS = (ORANGE, SKY, PINK, "#f0e442")
 _MAX_DOTS = 5000
 
 
+def _in_pixels(network: Network) -> Doubles:
+    return np.multiply(network.anchors, network.anchor_unit, dtype=np.float64)
+
+
 @png
 def sizes_and_anchors(sizes: Doubles, fitted: Network, default: Network) -> Figure:
     figure, axes = framed(6.5, 6.2)
     axes.plot(*sizes[:: -(-len(sizes) // _MAX_DOTS)].T, ".", color=GREY, markersize=3, label="objects")
-    axes.plot(*np.transpose(default.anchors), "x", color=BLUE, markersize=9, mew=2, label="the model's anchors")
-    axes.plot(*np.transpose(fitted.anchors), "o", color=VERMILION, markersize=8, mec="white", label="fitted anchors")
+    axes.plot(*_in_pixels(default).T, "x", color=BLUE, markersize=9, mew=2, label="the model's anchors")
+    axes.plot(*_in_pixels(fitted).T, "o", color=VERMILION, markersize=8, mec="white", label="fitted anchors")
     axes.set(title="Sizes in input pixels", xlabel="Width", ylabel="Height", xlim=(0, None), ylim=(0, None))
     axes.grid()
     axes.legend(loc="upper left")
@@ -63,14 +67,16 @@ def grids_and_anchors(
         axes.vlines(np.linspace(0, width, columns + 1), 0, height, **line)  # type: ignore[arg-type]
         axes.hlines(np.linspace(0, height, rows + 1), 0, width, **line)  # type: ignore[arg-type]
         row, column = min(int(y * rows), rows - 1), min(int(x * columns), columns - 1)
-        cell_and_anchors(head, row, column, network.heads[head].own_anchors, "-")
-        axes.plot([], [], color=colour, lw=3, label=f"{columns}x{rows}: anchors {network.heads[head].mask_text}")
+        cell_and_anchors(head, row, column, network.heads[head].own_anchors(network.cell_sizes[head]), "-")
+        axes.plot(
+            [], [], color=colour, lw=3, label=f"{columns}x{rows}: anchors {network.anchored_heads[head].mask_text}"
+        )
 
     placed = boxes * np.tile(scale, 2) + np.tile(placement.offset, 2)
     for box, name, head, slot in zip(placed, names, *assign(placed, network), strict=True):
         if head in heads:
-            row, column, anchor = network.heads[head].locate(slot, grids[head])
-            cell_and_anchors(head, row, column, np.array([network.anchors[anchor]]), "--")
+            row, column, anchor = network.anchored_heads[head].locate(slot, grids[head])
+            cell_and_anchors(head, row, column, _in_pixels(network)[[anchor]], "--")
             axes.add_patch(Rectangle(tuple(box[:2]), *(box[2:] - box[:2]), fill=False, color="white", lw=1.5))
             label = {"facecolor": "white", "lw": 0, "pad": 1}
             axes.text(

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yolo3.models.anchors import shape_iou
-from yolo3.models.heads import Tensor
+from yolo3.models.heads.head import Tensor
 from yolo3.models.network import Network
 from yolo3.models.weights import Floats
 from yolo3.structures.boxes import Doubles, Flags, Indices
@@ -72,9 +72,10 @@ class Assignment(NamedTuple):
 
 
 def anchors_in_use(network: Network) -> tuple[Doubles, list[tuple[int, int]]]:
-    """The anchors, head by head, and for each its head and its position in that head."""
+    """The anchors in input pixels, head by head, and for each its head and its position in that head."""
     owners = [(number, anchor) for number, head in enumerate(network.heads) for anchor in range(head.anchor_count)]
-    return np.concatenate([head.own_anchors for head in network.heads]), owners
+    anchors = [head.own_anchors(cell_size) for head, cell_size in zip(network.heads, network.cell_sizes, strict=True)]
+    return np.concatenate(anchors), owners
 
 
 def assign(boxes: Doubles, network: Network) -> Assignment:

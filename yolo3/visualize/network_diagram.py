@@ -2,8 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from yolo3.models.heads import Yolo
-from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.heads.head import Head
+from yolo3.models.heads.yolo import Yolo
 from yolo3.models.layers.layer import Layer
 from yolo3.models.layers.spatial import MaxPool
 from yolo3.models.layers.weighted import Convolutional
@@ -18,7 +18,7 @@ def _describe(layer: Layer) -> str:
         case MaxPool():
             return f"maxpool {layer.size}x{layer.size}/{layer.stride}"
         case Yolo():
-            return f"yolo, mask {layer.mask_text}"
+            return f"{layer.kind()}, mask {layer.mask_text}"
     return layer.kind()
 
 
@@ -29,15 +29,14 @@ def diagram(network: Network) -> Figure:
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 1), ylim=(count, -1))
     axes.axis("off")
     for index, (layer, shape) in enumerate(zip(network.layers, network.shapes, strict=True)):
-        style = {"va": "center", "size": 9, "color": VERMILION if isinstance(layer, Yolo) else INK}
+        style = {"va": "center", "size": 9, "color": VERMILION if isinstance(layer, Head) else INK}
         for x, text in (
             (0.03, str(index)),
             (0.1, _describe(layer)),
-            (0.38, f"{shape.width}x{shape.height}x{shape.channels}"),
+            (0.38, str(shape)),
         ):
             axes.text(x, index, text, fontdict=style)
-        sources = layer.sources if isinstance(layer, Route) else (layer.source,) if isinstance(layer, Shortcut) else ()
-        for source in sources:
+        for source in layer.earlier_inputs:
             bend = -min(0.9, 22 / (index - source))
             arrow = {"arrowstyle": "->", "color": BLUE, "connectionstyle": f"arc3,rad={bend}"}
             axes.annotate("", (0.56, index), (0.56, source), arrowprops=arrow)

@@ -65,7 +65,8 @@ def _is_sealed(folder: Path) -> bool:
 def load_graph(ov: Any, network: Network, winograd: bool) -> Graph:
     """A damaged entry is rebuilt first."""
     if fingerprint := network.fingerprint():
-        key = hashlib.sha256(f"{GRAPH_VERSION} {ov.__version__} {fingerprint} {winograd}".encode()).hexdigest()
+        size = network.size if network.has_fixed_size else ""
+        key = hashlib.sha256(f"{GRAPH_VERSION} {ov.__version__} {fingerprint} {winograd}{size}".encode()).hexdigest()
         path = cache_folder("graphs") / f"{key[:32]}.xml"
         with suppress(OSError, RuntimeError):  # a cache that is full or read-only only costs time
             if not _is_intact(path):

@@ -9,7 +9,7 @@ from yolo3.errors import Yolo3Error
 from yolo3.inference.decoding import Cells, likely_cells, likely_rows
 from yolo3.inference.engines.batching import Batcher
 from yolo3.io.images import Pixels
-from yolo3.models.heads import Tensor, Yolo
+from yolo3.models.heads.head import Head, Tensor
 from yolo3.models.keras import backends
 from yolo3.models.keras.builder import build_model
 from yolo3.models.keras.decoding import best_rows, flatten_head, take_rows
@@ -39,11 +39,11 @@ class _Step(keras.Model):  # type: ignore[misc]
         return [_most_likely(raw, head) for raw, head in zip(outputs, self.network.heads, strict=True)]
 
 
-def _most_likely(raw: Tensor, head: Yolo) -> dict[str, Tensor]:
+def _most_likely(raw: Tensor, head: Head) -> dict[str, Tensor]:
     """The fields of `Cells`, for each image."""
     images, rows, columns, _ = ops.shape(raw)
     predictions = flatten_head(raw, head)
-    slots = ops.sort(best_rows(head.objectness(predictions), _CELLS_FETCHED), axis=1)
+    slots = ops.sort(best_rows(head.score_bound(predictions), _CELLS_FETCHED), axis=1)
     grid = ops.ones((images, 2), "int32") * ops.stack([ops.cast(rows, "int32"), ops.cast(columns, "int32")])
     return {"grid": grid, "slots": slots, "predictions": take_rows(predictions, slots)}
 
@@ -88,7 +88,7 @@ class KerasEngine:
             raise
         likely = []
         for cells, head in zip(heads, self._heads, strict=True):
-            objectness = head.objectness(cells.predictions)
+            objectness = head.score_bound(cells.predictions)
             if len(objectness) == _CELLS_FETCHED and objectness.min() > lowest:  # there may be more than were fetched
                 outputs = zip(self.run(canvas[None]), self._heads, strict=True)
                 return [likely_cells(raw[0], each, lowest) for raw, each in outputs]

@@ -17,7 +17,7 @@ from yolo3.errors import Yolo3Error
 from yolo3.inference.decoding import Cells, likely_cells
 from yolo3.inference.engines.graph_cache import load_graph
 from yolo3.io.images import Pixels
-from yolo3.models.heads import head_name
+from yolo3.models.heads.head import head_name
 from yolo3.models.network import Network
 from yolo3.models.onnx.onnx_file import OnnxWeights
 from yolo3.models.weights import Floats

@@ -8,6 +8,7 @@ import msgspec
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import numbered_lines, read_text
 from yolo3.models.darknet.section import Section
+from yolo3.models.heads.head import Head
 from yolo3.models.layers.layer import Layer, LayerError
 from yolo3.models.network import Network
 from yolo3.models.registry import SECTION_TYPES
@@ -34,11 +35,15 @@ def read_cfg(path: Path, encoding: str = "utf-8") -> Network:
     if not sections or sections[0].kind != "net":
         raise Yolo3Error(f"{path}: is not a Darknet cfg, which starts with [net]")
     net, *rest = sections
+    layers = tuple(map(_layer, rest))
+    resize_is_known = "letter_box" in net.options
+    usually_letterboxed = all(layer.usual_resize == "letterbox" for layer in layers if isinstance(layer, Head))
     network = Network(
-        tuple(map(_layer, rest)),
+        layers,
         size=(net.take("height", int, 416), net.take("width", int, 416)),
-        resize="letterbox" if net.take("letter_box", int, 1) else "stretch",
+        resize="letterbox" if net.take("letter_box", int, int(usually_letterboxed)) else "stretch",
         channels=int(net.choice("channels", ("3", "1"), "3")),
+        resize_is_known=resize_is_known,
     )
     try:
         network.check()
@@ -67,19 +72,21 @@ def _sections(path: Path, encoding: str) -> list[Section]:
 
 def _layer(section: Section) -> Layer:
     if section.kind not in SECTION_TYPES:
-        raise section.error(f"is not implemented; a cfg may hold {', '.join(SECTION_TYPES)}")
+        raise section.error(f"is not implemented; a cfg may hold {', '.join(sorted(SECTION_TYPES))}")
     layer = SECTION_TYPES[section.kind].from_cfg(section)
-    _refuse_unread_keys(section, getattr(layer, "stride", None))
+    _refuse_unread_keys(section, layer)
     try:
         return msgspec.convert(msgspec.to_builtins(layer), type(layer))
     except msgspec.ValidationError as error:
         raise section.error(f"has a value out of range: {error}") from error
 
 
-def _refuse_unread_keys(section: Section, stride: int | None) -> None:
-    neutral = _NEUTRAL_VALUES | {"stride_x": str(stride), "stride_y": str(stride)}
+def _refuse_unread_keys(section: Section, layer: Layer) -> None:
+    stride = str(getattr(layer, "stride", None))
+    neutral = {**_NEUTRAL_VALUES, **layer.neutral_values, "stride_x": stride, "stride_y": stride}
+    harmless = _TRAINING_KEYS.union(layer.training_keys)
     for key, (line, text) in section.options.items():
-        if key not in _TRAINING_KEYS and text.removesuffix(".0") != neutral.get(key):
+        if key not in harmless and text.removesuffix(".0") != neutral.get(key):
             raise section.error(f"{key}={text} is not implemented, and ignoring it could change the output", line)
 
 

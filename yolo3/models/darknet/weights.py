@@ -1,4 +1,4 @@
-"""Darknet's `.weights` files: a short header, then every convolution's floats in cfg order."""
+"""Darknet's `.weights` files: a short header, then every layer's floats in cfg order."""
 
 import struct
 from collections.abc import Iterator
@@ -6,17 +6,19 @@ from functools import partial
 from itertools import accumulate, islice
 from math import prod
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.models.architectures import ARCHITECTURES
-from yolo3.models.heads import Yolo
-from yolo3.models.layers.weighted import Convolutional
+from yolo3.models.layers.layer import LayerError
+from yolo3.models.layers.weighted import Connected
 from yolo3.models.network import DARKNET_EPSILON, Network
-from yolo3.models.weights import BatchNorm, LayerWeights, StoredWeights
+from yolo3.models.weights import LayerWeights, StoredWeights
 
 _SHORT_HEADER, _LONG_HEADER = 16, 20
+_FLOAT_ONE = 0x3F800000  # the bits of 1.0; the oldest files start with two smaller floats
 _HTML_STARTS = (b"<!doctype", b"<html", b"<?xml", b"<head")
 _OTHER_FILES = {
     _HTML_STARTS: "is an HTML page, not weights; download it again from another address",
@@ -26,37 +28,57 @@ _OTHER_FILES = {
 }
 
 
+class Header(NamedTuple):
+    version: tuple[int, int, int]
+    size: int
+
+    @property
+    def is_from_2015(self) -> bool:
+        """Then it held a learning rate, a momentum and a decay in place of a version."""
+        return max(self.version[:2]) > 1000
+
+    @property
+    def may_letterbox(self) -> bool:
+        """Only pjreddie's Darknet letterboxes unasked. It writes 0.2.0, and wrote lower versions before it did so."""
+        return self.version == (0, 2, 0)
+
+    def __str__(self) -> str:
+        return "from 2015" if self.is_from_2015 else ".".join(map(str, self.version))
+
+
 def open_weights(path: Path, network: Network) -> StoredWeights:
     """The file's weights for `network`. A file that does not fit is named for what it is."""
     size, needed = path.stat().st_size, network.parameter_count
-    header = header_size(path)
+    header = read_header(path)
     if size == _SHORT_HEADER + 4 * needed and any(_start(path)[_SHORT_HEADER:_LONG_HEADER]):
-        header = _SHORT_HEADER  # a 32-bit build's: those four bytes are a weight, not the top half of a counter
-    if size != header + 4 * needed:
-        raise Yolo3Error(f"{path}: {_misfit(size, header, network)}")
+        # A 32-bit build's: those four bytes are a weight, not the top half of a counter.
+        header = header._replace(size=_SHORT_HEADER)
+    if size != header.size + 4 * needed:
+        raise Yolo3Error(f"{path}: {_misfit(size, header.size, network)}")
     return StoredWeights(path.absolute(), partial(_read, path.absolute(), header, network))
 
 
 def open_backbone(path: Path, network: Network) -> list[LayerWeights] | None:
-    """The weights of the network's first convolutions, if the file holds just those."""
-    header = header_size(path)
-    sizes = [header + 4 * total for total in accumulate(network.float_counts)][:-1]
+    """The weights of the network's first layers, if the file holds just those."""
+    header = read_header(path)
+    sizes = [header.size + 4 * total for total in accumulate(network.float_counts)][:-1]
     if path.stat().st_size not in sizes:
         return None
     return list(islice(_read(path, header, network), sizes.index(path.stat().st_size) + 1))
 
 
-def header_size(path: Path) -> int:
+def read_header(path: Path) -> Header:
     start = _start(path)
     for signatures, reason in _OTHER_FILES.items():
         if start.lstrip(b"\xef\xbb\xbf \t\r\n").lower().startswith(signatures):
             raise Yolo3Error(f"{path}: {reason}")
     if len(start) < _LONG_HEADER:
         raise Yolo3Error(f"{path}: has only {counted(len(start), 'byte')}: a cut download; fetch it again")
-    major, minor = struct.unpack_from("<ii", start)
-    if not (0 <= major < 1000 and 0 <= minor < 1000):
+    major, minor, revision = struct.unpack_from("<iii", start)
+    if not (0 <= major <= _FLOAT_ONE and 0 <= minor <= _FLOAT_ONE):
         raise Yolo3Error(f"{path}: does not start with a Darknet weights header; is it the right file?")
-    return _LONG_HEADER if 10 * major + minor >= 2 else _SHORT_HEADER
+    is_long = 10 * major + minor >= 2 and max(major, minor) < 1000
+    return Header((major, minor, revision), _LONG_HEADER if is_long else _SHORT_HEADER)
 
 
 def _start(path: Path) -> bytes:
@@ -66,14 +88,11 @@ def _start(path: Path) -> bytes:
 
 def _fitting_classes(floats: float, network: Network) -> int | None:
     """The class count at which `network` would have this many floats."""
-    counts = iter(network.float_counts)
-    per_class = per_filter = 0
-    for layer in network.layers:
-        if isinstance(layer, Convolutional):
-            per_filter = next(counts) // layer.filters
-        elif isinstance(layer, Yolo):
-            per_class += per_filter * layer.anchor_count
-    classes = network.class_count + (floats - network.parameter_count) / max(per_class, 1)
+    try:
+        one, two = (network.with_classes(classes).parameter_count for classes in (1, 2))
+    except LayerError:
+        return None
+    classes = 1 + (floats - one) / (two - one)
     return int(classes) if classes >= 1 and classes.is_integer() else None
 
 
@@ -81,15 +100,16 @@ def _misfit(size: int, header: int, network: Network) -> str:
     floats = (size - header) / 4
     totals = list(accumulate(network.float_counts))
     if classes := _fitting_classes(floats, network):
-        filters = network.heads[0].with_classes(classes).channels
+        head = network.heads[0].with_classes(classes)
+        key = "output" if isinstance(network.layers[network.output_indices[0]], Connected) else "filters"
         return (
             f"this size fits {counted(classes, 'class')}, not {network.class_count}; use the cfg that it was trained"
-            f" with (classes={classes}, and filters={filters} before each [yolo])"
+            f" with (classes={classes}, and {key}={head.input_channels} before each [{head.kind()}])"
         )
     if floats in totals:
         return (
-            f"holds only the first {totals.index(int(floats)) + 1} of {len(totals)} convolutions: a backbone only, made"
-            " to start training; detection needs the full weights"
+            f"holds only the first {totals.index(int(floats)) + 1} of {len(totals)} {network.weighted_noun}: a backbone"
+            " only, made to start training; detection needs the full weights"
         )
     for name, build in ARCHITECTURES.items():
         if classes := _fitting_classes(floats, build(80)):
@@ -100,20 +120,24 @@ def _misfit(size: int, header: int, network: Network) -> str:
     return f"has {size:,} bytes where the cfg needs {needed:,}; use the cfg that it was trained with"
 
 
-def _read(path: Path, header: int, network: Network) -> Iterator[LayerWeights]:
+def _read(path: Path, header: Header, network: Network) -> Iterator[LayerWeights]:
     with path.open("rb") as file:
-        file.seek(header)
-        for layer, inputs in network.convolutions:
-            arrays = [np.fromfile(file, "<f4", prod(shape)).reshape(shape) for shape in layer.weight_shapes(inputs)]
-            bias, *norm, kernel = arrays
-            yield LayerWeights(kernel, bias, BatchNorm(*norm) if norm else None).checked(path)
+        file.seek(header.size)
+        for place in network.weighted_layers:
+            arrays = {
+                name: np.fromfile(file, "<f4", prod(shape)).reshape(shape) for name, shape in place.shapes.items()
+            }
+            if header.is_from_2015 and isinstance(place.layer, Connected):
+                arrays["kernel"] = arrays["kernel"].reshape(-1, place.layer.output).T
+            yield LayerWeights.by_name(**arrays).checked(path)
 
 
 def encode_weights(network: Network) -> bytes:
     """Darknet's epsilon is fixed, so the difference to the network's goes into the variances."""
     parts = [struct.pack("<iiiq", 0, 2, 0, 0)]
-    for kernel, bias, norm in network.weights:
-        if norm and network.epsilon != DARKNET_EPSILON:
-            norm = norm._replace(variance=norm.variance + np.float32(network.epsilon - DARKNET_EPSILON))
-        parts += [values.astype("<f4").tobytes() for values in (bias, *(norm or ()), kernel)]
+    for place, weights in zip(network.weighted_layers, network.weights, strict=True):
+        arrays = weights.named()
+        if weights.norm and network.epsilon != DARKNET_EPSILON:
+            arrays["variance"] = weights.norm.variance + np.float32(network.epsilon - DARKNET_EPSILON)
+        parts += [np.asarray(arrays[name], "<f4").tobytes() for name in place.shapes]
     return b"".join(parts)

@@ -1,18 +1,18 @@
 """A head's raw output as predictions and their priors, in `keras.ops`."""
 
-from yolo3.models.heads import Priors, Tensor, Yolo
+from yolo3.models.heads.head import Head, Priors, Tensor
 from yolo3.models.keras.keras_import import keras
 
 ops = keras.ops
 
 
-def flatten_head(raw: Tensor, head: Yolo) -> Tensor:
+def flatten_head(raw: Tensor, head: Head) -> Tensor:
     """From (images, rows, columns, channels) to (images, slots, depth)."""
     images, rows, columns, _ = ops.shape(raw)
-    return ops.reshape(raw, (images, rows * columns * head.anchor_count, head.depth))
+    return ops.reshape(head.side_by_side(ops, raw), (images, rows * columns * head.anchor_count, head.depth))
 
 
-def slot_priors(raw: Tensor, head: Yolo, cell_size: tuple[float, float], slots: Tensor | None = None) -> Priors:
+def slot_priors(raw: Tensor, head: Head, cell_size: tuple[float, float], slots: Tensor | None = None) -> Priors:
     """For these slots of the raw output, or for all of them."""
     _, rows, columns, _ = ops.shape(raw)
     if slots is None:
@@ -21,7 +21,9 @@ def slot_priors(raw: Tensor, head: Yolo, cell_size: tuple[float, float], slots: 
     return Priors(
         cells=ops.cast(ops.stack([cells % columns, cells // columns], axis=-1), "float32"),
         cell_size=ops.convert_to_tensor(cell_size, "float32"),
-        anchors=ops.take(ops.convert_to_tensor(head.own_anchors, "float32"), slots % head.anchor_count, axis=0),
+        anchors=ops.take(
+            ops.convert_to_tensor(head.own_anchors(cell_size), "float32"), slots % head.anchor_count, axis=0
+        ),
     )
 
 

@@ -2,7 +2,7 @@
 
 from math import pi
 
-from yolo3.models.heads import Tensor
+from yolo3.models.heads.head import Tensor
 from yolo3.models.keras.keras_import import keras
 
 ops = keras.ops

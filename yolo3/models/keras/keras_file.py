@@ -19,7 +19,7 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.files import atomic_path
 from yolo3.models.keras.description import find_description
 from yolo3.models.keras.keras_yolo3 import KERAS_EPSILON, network_of_kernels
-from yolo3.models.keras.weights import LayerArrays, conv_weights, convolutions_among, in_cfg_order
+from yolo3.models.keras.weights import LayerArrays, convolutions_among, in_cfg_order, layer_weights
 from yolo3.models.metadata import MAX_METADATA_BYTES, METADATA_KEY, decode_metadata, encode_metadata
 from yolo3.models.network import MAX_PARAMETERS, Network
 from yolo3.models.pretrained import OFFICIAL, recognise_weights
@@ -99,7 +99,7 @@ def _without_metadata(path: Path, described: Network | None) -> Network:
     if not _is_archive(path):
         with _open_hdf5(path) as file:
             if re.match(r"(b')?[12]\.", str(file.attrs.get("keras_version"))):
-                shapes = [kernel.shape for kernel, *_ in convolutions_among(_stored_layers(file))]
+                shapes = [kernel.shape for kernel, *_ in convolutions_among(_stored_layers(file)).values()]
                 stated = _EPSILON.search(str(file.attrs.get("model_config")))
                 epsilon = float(stated[1]) if stated else KERAS_EPSILON
                 return replace(described or network_of_kernels(shapes, path), epsilon=epsilon)
@@ -191,7 +191,7 @@ def _layer_variables(model: Any) -> dict[str, Any]:
     return found
 
 
-def _stored_layers(file: Any) -> list[LayerArrays]:
+def _stored_layers(file: Any) -> dict[str, LayerArrays]:
     named = {}
     if "layers" in file:
         for name, variables in _layer_variables(file).items():
@@ -206,5 +206,5 @@ def _stored_layers(file: Any) -> list[LayerArrays]:
 
 def _read_weights(path: Path, network: Network) -> Iterator[LayerWeights]:
     with _open_hdf5(path) as file:
-        for weights in conv_weights(_stored_layers(file), network, path):
+        for weights in layer_weights(_stored_layers(file), network, path):
             yield weights.checked(path)

@@ -8,7 +8,7 @@ import msgspec
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.models.architectures import ARCHITECTURES
-from yolo3.models.heads import Yolo
+from yolo3.models.heads.yolo import Yolo
 from yolo3.models.layers.layer import Layer
 from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.network import Network
@@ -20,9 +20,9 @@ _THEIRS = ("yolov3", "yolov3-tiny", "yolov3-spp")
 
 def network_of_kernels(shapes: Sequence[tuple[int, ...]], path: Path) -> Network:
     """`shapes` are (height, width, inputs, filters), in cfg order."""
-    name = next((name for name in _THEIRS if len(ARCHITECTURES[name](1).convolutions) == len(shapes)), None)
+    name = next((name for name in _THEIRS if len(ARCHITECTURES[name](1).weighted_layers) == len(shapes)), None)
     outputs = shapes[-1][3] if shapes else 0
-    classes = OFFICIAL[name].network().heads[-1].classes_for(outputs) if name else None
+    classes = OFFICIAL[name].network().anchored_heads[-1].classes_for(outputs) if name else None
     if not name or not classes:
         raise Yolo3Error(
             f"{path}: holds {counted(len(shapes), 'convolution')} with {outputs} outputs, but keras-yolo3's YOLOv3"

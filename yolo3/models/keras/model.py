@@ -38,7 +38,7 @@ def load_model(
     network = load_source(model, not from_scratch, **options)
     if new_classes is not None:
         return build_model(starting_point(network, _checked_names(new_classes), seed=seed).network)
-    if not isinstance(network.weights, StoredWeights) and len(list(network.weights)) < len(network.convolutions):
+    if not isinstance(network.weights, StoredWeights) and len(list(network.weights)) < len(network.weighted_layers):
         names = class_names_of(network, options.get("classes"), options.get("encoding", "utf-8"))
         start = starting_point(replace(network, class_names=names), names, seed=seed)
         log.warning("%s. It must be trained before it finds anything.", start.summary)

@@ -1,7 +1,7 @@
 """The layers that read earlier layers. `source` and `sources` are absolute layer numbers."""
 
 from collections.abc import Sequence
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from msgspec import Meta
 
@@ -9,21 +9,46 @@ from yolo3.models.darknet.section import Section, comma_separated
 from yolo3.models.layers.layer import Activation, Count, Layer, Positive, Shape, take_activation
 
 
-class Shortcut(Layer, frozen=True):
+class Merge(Layer, frozen=True):
+    """Combines the previous layer with an earlier one, value by value."""
+
     source: int
     activation: Activation = "linear"
 
+    is_abstract = True
+
     @classmethod
     def from_cfg(cls, section: Section) -> Self:
-        source = section.take("from", section.layer_number)
-        return cls(source, take_activation(section, "linear"))
+        return cls(section.take("from", section.layer_number), take_activation(section, "linear"))
 
     def cfg_keys(self, index: int) -> dict[str, Any]:
         return {"from": self.source - index, "activation": self.activation}
 
+    @property
+    def earlier_inputs(self) -> tuple[int, ...]:
+        return (self.source,)
+
+
+class Shortcut(Merge, frozen=True):
     def output_shape(self, before: Shape, earlier: Sequence[Shape]) -> Shape:
         _require_same_grid([before, *_pick([self.source], earlier)])
         return before
+
+
+class ScaleChannels(Merge, frozen=True):
+    """Squeeze and excitation: the previous layer gives one factor for each channel of the source."""
+
+    neutral_values: ClassVar = {"scale_wh": "0"}
+
+    @classmethod
+    def kind(cls) -> str:
+        return "scale_channels"
+
+    def output_shape(self, before: Shape, earlier: Sequence[Shape]) -> Shape:
+        (scaled,) = _pick([self.source], earlier)
+        if before[:3] != (scaled.channels, 1, 1):
+            raise ValueError(f"needs 1x1x{scaled.channels} factors from the layer before, which gives {before}")
+        return scaled
 
 
 class Route(Layer, frozen=True):
@@ -39,6 +64,10 @@ class Route(Layer, frozen=True):
     def cfg_keys(self, index: int) -> dict[str, Any]:
         groups = {"groups": self.groups, "group_id": self.group_id} if self.groups > 1 else {}
         return {"layers": ",".join(str(source - index) for source in self.sources), **groups}
+
+    @property
+    def earlier_inputs(self) -> tuple[int, ...]:
+        return self.sources
 
     def output_shape(self, before: Shape, earlier: Sequence[Shape]) -> Shape:
         parts = _pick(self.sources, earlier)

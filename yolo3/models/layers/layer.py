@@ -1,7 +1,7 @@
 """What every layer type has."""
 
-from collections.abc import Sequence
-from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, get_args
 
 from msgspec import Meta, Struct, structs
 
@@ -17,18 +17,30 @@ class Shape(NamedTuple):
     channels: int
     height: int
     width: int
-    stride: float = 1  # input pixels to a cell
+    stride: float = 1  # input pixels to a cell, or 0 where each value stands for the whole image
+
+    @property
+    def size(self) -> int:
+        return self.channels * self.height * self.width
+
+    def __str__(self) -> str:
+        return f"{self.width}x{self.height}x{self.channels}"
 
 
 class Layer(Struct, frozen=True, tag=str.lower):
     """A subclass is read from the cfg section of its own name, in lower case."""
+
+    is_abstract: ClassVar[bool] = False  # it only serves as a base; not inherited
+    needs_fixed_size: ClassVar[bool] = False  # a graph with this layer is built for one input size
+    training_keys: ClassVar[tuple[str, ...]] = ()  # they only steer Darknet's training
+    neutral_values: ClassVar[Mapping[str, str]] = {}  # keys that we lack, with the value at which each does nothing
 
     @classmethod
     def kind(cls) -> str:
         return cls.__name__.lower()
 
     @classmethod
-    def from_cfg(cls, section: Section) -> Self:
+    def from_cfg(cls, section: Section) -> "Layer":
         raise NotImplementedError
 
     def cfg_keys(self, index: int) -> dict[str, Any]:
@@ -39,9 +51,10 @@ class Layer(Struct, frozen=True, tag=str.lower):
         """From the previous layer's shape and every earlier one. Raises ValueError if the layer does not fit."""
         return before
 
-    def weight_shapes(self, inputs: int) -> list[tuple[int, ...]]:
-        """In the order of a `.weights` file, for this many input channels."""
-        return []
+    @property
+    def earlier_inputs(self) -> tuple[int, ...]:
+        """The numbers of the layers that its cfg section names."""
+        return ()
 
 
 class LayerError(ValueError):

@@ -1,10 +1,15 @@
 """The layers that have weights."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from math import prod
+from typing import Any, ClassVar, NamedTuple, Self
+
+from msgspec import structs
 
 from yolo3.models.darknet.section import Section
 from yolo3.models.layers.layer import Activation, Count, Layer, Positive, Shape, slide, take_activation
+
+WeightShapes = dict[str, tuple[int, ...]]  # by name, in the order of a `.weights` file
 
 
 class Convolutional(Layer, frozen=True):
@@ -47,11 +52,83 @@ class Convolutional(Layer, frozen=True):
             raise ValueError(f"groups={self.groups} must divide {before.channels} inputs and the filters")
         return slide(before, self.size, self.stride, 2 * self.padding)._replace(channels=self.filters)
 
-    def kernel_shape(self, inputs: int) -> tuple[int, int, int, int]:
-        return self.filters, inputs // self.groups, self.size, self.size
+    def weight_shapes(self, before: Shape) -> WeightShapes:
+        kernel = (self.filters, before.channels // self.groups, self.size, self.size)
+        return {"bias": (self.filters,), **_norm_shapes(self.filters, self.batch_normalize), "kernel": kernel}
 
-    def weight_shapes(self, inputs: int) -> list[tuple[int, ...]]:
-        """The bias, then a batch norm's gamma, mean and variance, then the kernel."""
-        vector = (self.filters,)
-        norm = [vector, vector, vector] if self.batch_normalize else []
-        return [vector, *norm, self.kernel_shape(inputs)]
+
+class Connected(Layer, frozen=True):
+    """A dense layer. It reads its input channel by channel, then row by row."""
+
+    output: Positive
+    batch_normalize: bool = False
+    activation: Activation = "linear"
+
+    needs_fixed_size = True
+
+    @classmethod
+    def from_cfg(cls, section: Section) -> Self:
+        output, batch_normalize = section.take("output", int, 1), bool(section.take("batch_normalize", int, 0))
+        return cls(output, batch_normalize, take_activation(section, "logistic"))
+
+    def cfg_keys(self, index: int) -> dict[str, Any]:
+        return structs.asdict(self) | {"batch_normalize": 1 if self.batch_normalize else None}
+
+    def output_shape(self, before: Shape, earlier: Sequence[Shape]) -> Shape:
+        return Shape(self.output, 1, 1, stride=0)
+
+    def weight_shapes(self, before: Shape) -> WeightShapes:
+        norm = _norm_shapes(self.output, self.batch_normalize)
+        return {"bias": (self.output,), "kernel": (self.output, before.size), **norm}
+
+
+class Local(Layer, frozen=True):
+    """A convolution with a kernel and a bias of its own at each location."""
+
+    filters: Positive
+    size: Positive = 1
+    stride: Positive = 1
+    pad: Count = 0  # pixels on each of the four sides
+    activation: Activation = "leaky"
+
+    batch_normalize: ClassVar[bool] = False
+    needs_fixed_size = True
+
+    @classmethod
+    def from_cfg(cls, section: Section) -> Self:
+        filters, size, stride = (section.take(key, int, 1) for key in ("filters", "size", "stride"))
+        return cls(filters, size, stride, section.take("pad", int, 0), take_activation(section, "logistic"))
+
+    def output_shape(self, before: Shape, earlier: Sequence[Shape]) -> Shape:
+        shape = slide(before, self.size, self.stride, 2 * self.pad)
+        if self.pad and shape != slide(before, 1, self.stride, 0):  # Darknet would read the wrong pixels
+            raise ValueError(f"pad={self.pad} is not implemented; it counts pixels, and must be 0 or (size - 1) / 2")
+        return shape._replace(channels=self.filters)
+
+    def weight_shapes(self, before: Shape) -> WeightShapes:
+        locations = self.output_shape(before, ()).size // self.filters
+        kernel = (locations, self.filters, before.channels, self.size, self.size)
+        return {"bias": (self.filters, locations), "kernel": kernel}
+
+
+Weighted = Convolutional | Connected | Local
+
+
+class WeightedLayer(NamedTuple):
+    """A layer with weights, in its place in a network."""
+
+    number: int
+    layer: Weighted
+    before: Shape
+
+    @property
+    def shapes(self) -> WeightShapes:
+        return self.layer.weight_shapes(self.before)
+
+    @property
+    def float_count(self) -> int:
+        return sum(map(prod, self.shapes.values()))
+
+
+def _norm_shapes(outputs: int, batch_normalize: bool) -> WeightShapes:
+    return dict.fromkeys(("gamma", "mean", "variance"), (outputs,)) if batch_normalize else {}

@@ -7,7 +7,7 @@ from typing import Any
 
 from onnx import TensorProto
 
-from yolo3.models.heads import Priors, Yolo
+from yolo3.models.heads.head import Head, Priors
 from yolo3.models.onnx.builder import OnnxBuilder
 
 _LAST_AXIS = 4  # of (batch, rows, columns, anchors, depth); OpenCV needs it spelled out
@@ -43,20 +43,28 @@ class _Ops:
     def sigmoid(self, values: _Tensor) -> _Tensor:
         return values.apply("Sigmoid")
 
+    def softmax(self, values: _Tensor) -> _Tensor:
+        return values.apply("Softmax", axis=_LAST_AXIS)
+
     def exp(self, values: _Tensor) -> _Tensor:
         return values.apply("Exp")
 
     def minimum(self, values: _Tensor, limit: float) -> _Tensor:
         return values.apply("Min", limit)
 
+    def maximum(self, values: _Tensor, limit: float) -> _Tensor:
+        return values.apply("Max", limit)
+
     def concatenate(self, parts: Sequence[_Tensor], axis: int) -> _Tensor:
         return parts[0].apply("Concat", *parts[1:], axis=axis % (_LAST_AXIS + 1))
 
 
-def decode_head(graph: OnnxBuilder, raw: str, head: Yolo, cell_size: tuple[float, float]) -> tuple[str, str]:
+def decode_head(graph: OnnxBuilder, raw: str, head: Head, cell_size: tuple[float, float]) -> tuple[str, str]:
     """(batch, boxes, 4) corners in input pixels, and (batch, boxes, classes) scores."""
     node = graph.node
-    predictions = _Tensor(graph, node("Reshape", raw, [0, 0, 0, head.anchor_count, head.depth]), head.depth)
+    cell = _Tensor(graph, node("Reshape", raw, [0, 0, 0, 1, head.channels]), head.channels)
+    spread = head.side_by_side(_Ops(), cell).name
+    predictions = _Tensor(graph, node("Reshape", spread, [0, 0, 0, head.anchor_count, head.depth]), head.depth)
 
     def positions(axis: int) -> _Tensor:
         """0, 1, 2 and so on along the rows or the columns."""
@@ -65,6 +73,6 @@ def decode_head(graph: OnnxBuilder, raw: str, head: Yolo, cell_size: tuple[float
 
     rows, columns = positions(1), positions(2)
     cells = columns * (1, 0) + rows * (0, 1)
-    boxes = head.boxes(_Ops(), predictions, Priors(cells, cell_size, head.own_anchors))
+    boxes = head.boxes(_Ops(), predictions, Priors(cells, cell_size, head.own_anchors(cell_size)))
     scores = head.scores(_Ops(), predictions)
     return node("Reshape", boxes.name, [0, -1, 4]), node("Reshape", scores.name, [0, -1, head.classes])

@@ -6,12 +6,14 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from yolo3.errors import Yolo3Error
-from yolo3.models.heads import Yolo, head_name
-from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.heads.detection import Detection
+from yolo3.models.heads.head import Head, head_name
+from yolo3.models.layers.joining import Route, ScaleChannels, Shortcut
 from yolo3.models.layers.layer import LEAKY_SLOPE, Activation, Shape
-from yolo3.models.layers.spatial import Dropout, MaxPool, Upsample
-from yolo3.models.layers.weighted import Convolutional
+from yolo3.models.layers.spatial import AvgPool, Crop, Dropout, MaxPool, Reorg3d, Upsample
+from yolo3.models.layers.weighted import Connected, Convolutional, Local
 from yolo3.models.network import Network
+from yolo3.models.onnx import moves
 from yolo3.models.onnx.builder import OnnxBuilder, Store
 from yolo3.models.onnx.decoding import decode_head
 from yolo3.models.onnx.winograd import winograd_convolution
@@ -23,7 +25,7 @@ _OPSET, _IR_VERSION = 18, 8
 def build_onnx(
     network: Network, winograd: bool = False, decoded: bool = False, store: Store = numpy_helper.from_array
 ) -> onnx.ModelProto:
-    """RGB in 0..1, channels first, any size, to one raw, channels-last output for each head.
+    """RGB in 0..1, channels first, to one raw, channels-last output for each head.
 
     With `decoded` the outputs are `boxes` and `scores` instead.
     With `winograd` the graph does less arithmetic, is larger, and takes one image at a time.
@@ -36,35 +38,52 @@ def build_onnx(
     heads: list[onnx.ValueInfoProto] = []
     weights = iter(network.weights)
     widths = [shape.channels for shape in network.shapes]
-    for layer, before in zip(network.layers, [Shape(network.channels, *network.size), *network.shapes], strict=False):
+    for layer, before in zip(network.graph_layers, network.input_shapes, strict=True):
         match layer:
             case Convolutional():
                 kernel, bias = next(weights).folded(network.epsilon)
                 faster = winograd_convolution(graph, tensor, layer, before, kernel, bias) if winograd else None
                 tensor = faster or _convolution(graph, tensor, layer, kernel, bias)
-                tensor = _activate(graph, tensor, layer.activation)
+            case Connected():
+                tensor = _connected(graph, graph.as_planes(tensor), *next(weights).folded(network.epsilon))
+            case Local():
+                tensor = _local(graph, graph.as_planes(tensor), layer, before, *next(weights).folded(network.epsilon))
             case Shortcut():
-                other = _channels(graph, outputs[layer.source], widths[layer.source], 0, before.channels)
-                other = (graph.as_table if tensor in graph.tables else graph.as_planes)(other)
-                tensor = _activate(graph, graph.node("Add", tensor, other), layer.activation)
+                other = moves.channels(graph, outputs[layer.source], widths[layer.source], 0, before.channels)
+                tensor = graph.node(
+                    "Add", tensor, (graph.as_table if tensor in graph.tables else graph.as_planes)(other)
+                )
+            case ScaleChannels():
+                tensor = graph.node("Mul", graph.as_planes(outputs[layer.source]), graph.as_planes(tensor))
             case Route():
-                shares = [(source, widths[source] // layer.groups) for source in layer.sources]
-                parts = [_channels(graph, outputs[at], widths[at], layer.group_id * size, size) for at, size in shares]
-                tensor = graph.node("Concat", *map(graph.as_planes, parts), axis=1) if parts[1:] else parts[0]
+                tensor = moves.route(graph, [(outputs[source], widths[source]) for source in layer.sources], layer)
             case MaxPool():
                 window = _window(layer.size, layer.stride, layer.padding)
                 tensor = graph.node("MaxPool", graph.as_planes(tensor), **window)
+            case AvgPool():
+                tensor = graph.node("GlobalAveragePool", graph.as_planes(tensor))
             case Upsample():
                 scales = graph.constant([1, 1, layer.stride, layer.stride])
                 nearest = {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
                 tensor = graph.node("Resize", graph.as_planes(tensor), "", scales, **nearest)
-            case Yolo():
-                name = graph.named(graph.channels_last(tensor), head_name(len(heads)))
-                heads.append(_value(name, [batch, f"rows_{len(heads)}", f"columns_{len(heads)}", before.channels]))
+            case Reorg3d():
+                tensor = moves.reorganise(graph, graph.as_planes(tensor), layer, before)
+            case Crop():
+                tensor = moves.crop(graph, graph.as_planes(tensor), layer, before)
+            case Head():
+                raw = (
+                    moves.as_cells(graph, tensor, layer)
+                    if isinstance(layer, Detection)
+                    else graph.channels_last(tensor)
+                )
+                grid = network.head_shapes[len(heads)]
+                sides = grid[1:3] if network.has_fixed_size else (f"rows_{len(heads)}", f"columns_{len(heads)}")
+                heads.append(_value(graph.named(raw, head_name(len(heads))), [batch, *sides, layer.channels]))
             case Dropout():
                 pass
             case _:
                 raise Yolo3Error(f"layer {len(outputs)}: [{layer.kind()}] cannot be built in ONNX")
+        tensor = _activate(graph, tensor, getattr(layer, "activation", "linear"))
         outputs.append(tensor)
     if decoded:
         results = [
@@ -76,7 +95,8 @@ def build_onnx(
             _value(graph.named(boxes, "boxes"), [batch, "count", 4]),
             _value(graph.named(scores, "scores"), [batch, "count", network.class_count]),
         ]
-    image = _value("image", [batch, network.channels, "height", "width"])
+    sides = network.size if network.has_fixed_size else ("height", "width")
+    image = _value("image", [batch, network.channels, *sides])
     return helper.make_model(
         helper.make_graph(graph.nodes, "yolo", [image], heads, graph.constants),
         opset_imports=[helper.make_opsetid("", _OPSET)],
@@ -91,6 +111,22 @@ def _value(name: str, shape: list[int | str | None]) -> onnx.ValueInfoProto:
 def _convolution(graph: OnnxBuilder, tensor: str, layer: Convolutional, kernel: Floats, bias: Floats) -> str:
     inputs = graph.as_planes(tensor), graph.constant(kernel), graph.constant(bias)
     return graph.node("Conv", *inputs, group=layer.groups, **_window(layer.size, layer.stride, 2 * layer.padding))
+
+
+def _connected(graph: OnnxBuilder, planes: str, kernel: Floats, bias: Floats) -> str:
+    vector = graph.node("Gemm", graph.node("Flatten", planes), graph.constant(kernel), graph.constant(bias), transB=1)
+    return graph.node("Reshape", vector, [0, len(bias), 1, 1])
+
+
+def _local(graph: OnnxBuilder, planes: str, layer: Local, before: Shape, kernel: Floats, bias: Floats) -> str:
+    """One matrix product for each location."""
+    node, after = graph.node, layer.output_shape(before, ())
+    padded = node("Pad", planes, [0, 0, layer.pad, layer.pad] * 2)
+    windows = node("Reshape", moves.patches(graph, padded, layer.size, layer.stride, after), [0, -1, len(kernel)])
+    matrices = graph.constant(kernel.transpose(0, 3, 4, 2, 1).reshape(len(kernel), -1, layer.filters))
+    products = node("MatMul", node("Transpose", windows, perm=[2, 0, 1]), matrices)
+    sums = node("Add", node("Transpose", products, perm=[1, 2, 0]), graph.constant(bias))
+    return node("Reshape", sums, [0, *after[:3]])
 
 
 def _window(size: int, stride: int, padding: int) -> dict[str, Any]:
@@ -109,13 +145,3 @@ def _activate(graph: OnnxBuilder, tensor: str, activation: Activation) -> str:
         case "swish":
             return graph.node("Mul", tensor, graph.node("Sigmoid", tensor))
     return graph.node({"relu": "Relu", "logistic": "Sigmoid", "mish": "Mish"}[activation], tensor)
-
-
-def _channels(graph: OnnxBuilder, tensor: str, available: int, start: int, count: int) -> str:
-    """`count` channels from `start`, with zeros where there are too few."""
-    if count == available:
-        return tensor
-    tensor = graph.as_planes(tensor)
-    if count > available:
-        return graph.node("Pad", tensor, [0, 0, 0, 0, 0, count - available, 0, 0])
-    return graph.node("Slice", tensor, [start], [start + count], [1])

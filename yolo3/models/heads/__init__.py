@@ -1,0 +1,1 @@
+"""The heads. Each owns its depth, activations, box decoding, targets and loss."""
