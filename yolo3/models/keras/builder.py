@@ -16,7 +16,7 @@ from yolo3.models.keras import moves
 from yolo3.models.keras.description import HOLDER, description_layer
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.keras.weighted import weighted_layer
-from yolo3.models.layers.joining import Route, ScaleChannels, Shortcut
+from yolo3.models.layers.joining import Route, Sam, ScaleChannels, Shortcut
 from yolo3.models.layers.layer import LEAKY_SLOPE, Activation
 from yolo3.models.layers.spatial import AvgPool, Crop, Dropout, MaxPool, Reorg3d, Upsample
 from yolo3.models.layers.weighted import Connected, Convolutional, Local, WeightedLayer
@@ -55,7 +55,7 @@ def build_model(network: Network) -> keras.Model:
                 tensor = weighted_layer(tensor, place, _next_weights(weights, index), network.epsilon)
             case Shortcut():
                 tensor = kl.Add(name=name)([tensor, moves.channels(outputs[layer.source], 0, before.channels, name)])
-            case ScaleChannels():
+            case ScaleChannels() | Sam():
                 tensor = kl.Multiply(name=name)([outputs[layer.source], tensor])
             case Route():
                 tensor = moves.route([outputs[source] for source in layer.sources], layer, name)

@@ -51,6 +51,16 @@ class ScaleChannels(Merge, frozen=True):
         return scaled
 
 
+class Sam(Merge, frozen=True):
+    """Spatial attention: the previous layer gives one factor for each value of the source."""
+
+    def output_shape(self, before: Shape, earlier: Sequence[Shape]) -> Shape:
+        (scaled,) = _pick([self.source], earlier)
+        if before[:3] != scaled[:3]:
+            raise ValueError(f"needs {scaled} factors from the layer before, which gives {before}")
+        return scaled
+
+
 class Route(Layer, frozen=True):
     sources: Annotated[tuple[int, ...], Meta(min_length=1)]
     groups: Positive = 1

@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from yolo3.errors import Yolo3Error
 from yolo3.models.heads.detection import Detection
 from yolo3.models.heads.head import Head, head_name
-from yolo3.models.layers.joining import Route, ScaleChannels, Shortcut
+from yolo3.models.layers.joining import Route, Sam, ScaleChannels, Shortcut
 from yolo3.models.layers.layer import LEAKY_SLOPE, Activation, Shape
 from yolo3.models.layers.spatial import AvgPool, Crop, Dropout, MaxPool, Reorg3d, Upsample
 from yolo3.models.layers.weighted import Connected, Convolutional, Local
@@ -53,7 +53,7 @@ def build_onnx(
                 tensor = graph.node(
                     "Add", tensor, (graph.as_table if tensor in graph.tables else graph.as_planes)(other)
                 )
-            case ScaleChannels():
+            case ScaleChannels() | Sam():
                 tensor = graph.node("Mul", graph.as_planes(outputs[layer.source]), graph.as_planes(tensor))
             case Route():
                 tensor = moves.route(graph, [(outputs[source], widths[source]) for source in layer.sources], layer)
