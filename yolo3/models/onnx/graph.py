@@ -122,7 +122,7 @@ def _local(graph: OnnxBuilder, planes: str, layer: Local, before: Shape, kernel:
     """One matrix product for each location."""
     node, after = graph.node, layer.output_shape(before, ())
     padded = node("Pad", planes, [0, 0, layer.pad, layer.pad] * 2)
-    windows = node("Reshape", moves.patches(graph, padded, layer.size, layer.stride, after), [0, -1, len(kernel)])
+    windows = node("Reshape", moves.patches(graph, padded, layer.size, layer.stride), [0, -1, len(kernel)])
     matrices = graph.constant(kernel.transpose(0, 3, 4, 2, 1).reshape(len(kernel), -1, layer.filters))
     products = node("MatMul", node("Transpose", windows, perm=[2, 0, 1]), matrices)
     sums = node("Add", node("Transpose", products, perm=[1, 2, 0]), graph.constant(bias))

@@ -9,6 +9,8 @@ from yolo3.models.layers.layer import Shape
 from yolo3.models.layers.spatial import Crop, Reorg, Reorg3d
 from yolo3.models.onnx.builder import OnnxBuilder
 
+_TO_THE_END = 2**31 - 1
+
 
 def channels(graph: OnnxBuilder, tensor: str, available: int, start: int, count: int) -> str:
     """`count` channels from `start`, with zeros where there are too few."""
@@ -37,20 +39,20 @@ def crop(graph: OnnxBuilder, planes: str, layer: Crop, before: Shape) -> str:
     )
 
 
-def patches(graph: OnnxBuilder, planes: str, size: int, stride: int, grid: Shape) -> str:
+def patches(graph: OnnxBuilder, planes: str, size: int, stride: int) -> str:
     """Each window's pixels, row by row, along the channels."""
     parts = []
-    for row, column in product(range(size), repeat=2):
-        stops = [row + (grid.height - 1) * stride + 1, column + (grid.width - 1) * stride + 1]
-        parts.append(graph.node("Slice", planes, [row, column], stops, [2, 3], [stride, stride]))
+    for starts in product(range(size), repeat=2):
+        stops = [start + 1 - size or _TO_THE_END for start in starts]
+        parts.append(graph.node("Slice", planes, list(starts), stops, [2, 3], [stride, stride]))
     return graph.node("Concat", *parts, axis=1)
 
 
 def reorganise(graph: OnnxBuilder, planes: str, layer: Reorg3d, before: Shape) -> str:
     if layer.reverse:
         return graph.node("DepthToSpace", planes, blocksize=layer.stride)
-    if not isinstance(layer, Reorg):
-        return graph.node("SpaceToDepth", planes, blocksize=layer.stride)
+    if not isinstance(layer, Reorg):  # OpenVINO cannot load a SpaceToDepth of unknown size
+        return patches(graph, planes, layer.stride, layer.stride)
     moved = graph.node("SpaceToDepth", graph.node("Reshape", planes, [0, *layer.view(before)]), blocksize=layer.stride)
     return graph.node("Reshape", moved, [0, *layer.output_shape(before, ())[:3]])
 
