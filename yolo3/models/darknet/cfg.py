@@ -1,5 +1,6 @@
 """Darknet's `.cfg` files: a reader that refuses what it would get wrong, and a writer."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from yolo3.models.heads.head import Head
 from yolo3.models.layers.layer import Layer, LayerError
 from yolo3.models.network import Network
 from yolo3.models.registry import SECTION_TYPES
+
+log = logging.getLogger(__name__)
 
 _MAX_BYTES = 4 << 20
 _ALIASES = {"network": "net", "conv": "convolutional", "max": "maxpool"}
@@ -51,6 +54,8 @@ def read_cfg(path: Path, encoding: str = "utf-8") -> Network:
         raise rest[error.index].error(str(error)) from error
     except ValueError as error:
         raise Yolo3Error(f"{path}: {error}") from error
+    if doubtful := next((section for section in rest if section.warning), None):
+        log.warning("%s", doubtful.error(doubtful.warning))
     return network
 
 

@@ -19,6 +19,7 @@ class Section:
     line: int
     index: int  # the layer's number; [net] has -1
     options: dict[str, tuple[int, str]] = field(default_factory=dict)  # each key's line and value
+    warning: str = ""
 
     def error(self, reason: str, line: int | None = None) -> Yolo3Error:
         return Yolo3Error(f"{self.path}:{line or self.line}: [{self.kind}] {reason}")

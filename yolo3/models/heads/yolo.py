@@ -18,6 +18,7 @@ NmsKind = Literal["default", "greedynms", "diounms"]
 MAX_LOG_SIZE = 12.0  # far past any image, yet areas and their squares stay finite in float32
 CIOU_WEIGHT = 3.0
 _GREEDYNMS_EXPONENT = 0.6
+_MISSING_ANCHOR = 0.5
 _OBJECTNESS_PRIOR = 0.002
 
 
@@ -36,7 +37,7 @@ class Yolo(Head, frozen=True):
 
     @classmethod
     def from_cfg(cls, section: Section) -> "Yolo":
-        anchors = section.take("anchors", parse_anchors)
+        anchors = _take_anchors(section)
         count = min(section.take("num", int, len(anchors)), len(anchors) + 1)  # one too many is enough to be refused
         head_type = ScaledYolo if cls is Yolo and section.take("new_coords", int, 0) else cls
         return head_type(
@@ -202,6 +203,19 @@ def with_each_anchor_once(heads: Sequence[Yolo]) -> Sequence[Yolo]:
         changed.append(structs.replace(head, mask=tuple(range(end - head.anchor_count, end))))
         end -= head.anchor_count
     return changed
+
+
+def _take_anchors(section: Section) -> Anchors:
+    """One of Darknet's own cfgs lacks a comma. Weights were trained with what Darknet made of that, so it is kept."""
+    (line, text), (_, count) = (section.options.get(key, (0, "")) for key in ("anchors", "num"))
+    numbers = len([part for part in text.split(",") if part])
+    if numbers % 2 and str((numbers + 1) // 2) == count:
+        section.options["anchors"] = line, f"{text},{_MISSING_ANCHOR}"
+        section.warning = (
+            f"has {numbers} numbers for {count} anchors; is a comma missing? As in Darknet, spaces separate nothing"
+            f" and the last height is {_MISSING_ANCHOR}"
+        )
+    return section.take("anchors", parse_anchors)
 
 
 def _cross_entropy(ops: Any, truth: Tensor, logits: Tensor) -> Tensor:
