@@ -47,7 +47,7 @@ def test_the_main_job_with_the_official_tiny_weights(cli):
 @pytest.mark.slow
 def test_yolo_fastest(cli):
     model = DATA / "darknet/yolo-fastest-1.1-xl.weights"
-    assert score(cli, "--model", model, "--resize", "stretch") == pytest.approx(70.7, abs=0.5)
+    assert score(cli, "--model", model) == pytest.approx(70.7, abs=0.5)
 
 
 @pytest.mark.slow

@@ -17,7 +17,7 @@ from yolo3.models.loading import ModelLike, ModelOptions
 from yolo3.models.start import load_source, starting_point
 from yolo3.training.anchors import better_anchors
 from yolo3.training.checkpoint import Epoch, best_epoch
-from yolo3.training.migration import examples_of_checkpoint
+from yolo3.training.migration import examples_of_checkpoint, resize_of_run
 from yolo3.training.output import BEST, CHECKPOINT, LAST, check_output
 from yolo3.training.plan import Plan
 from yolo3.training.splits import examples_of_dataset, load_examples
@@ -106,6 +106,8 @@ def train(
         raise Yolo3Error(f"{data}: no such file or folder; give the labels as a folder or a file")
     reading = read_options(data_format, images, options)
     options["classes"] = None  # those are the labels' classes, not the model's
+    if resume:
+        options["resize"] = options.get("resize") or resize_of_run(output)
     source = load_source(model, not from_scratch, **options)
 
     examples = None

@@ -79,6 +79,8 @@ def load_network(
         network = replace(_read_file(name, path, described, encoding), name=name)
         if path.suffix.lower() not in MODEL_SUFFIXES and path.with_suffix(".names").is_file():
             classes = classes or path.with_suffix(".names")
+        if not (resize or network.resize_is_known):
+            network = _with_resize_of_its_writer(network, path)
     elif cfg:
         raise Yolo3Error("a model in memory records its own layers, so it takes no `cfg`")
     elif isinstance(model, Network):
@@ -130,7 +132,7 @@ def with_overrides(
         network = network.with_size((int(height), int(width)))
     if resize not in (None, *get_args(Resize)):
         raise Yolo3Error(f"resize is {resize!r}, but must be 'letterbox' or 'stretch'")
-    return replace(network, resize=resize or network.resize)
+    return replace(network, resize=resize, resize_is_known=True) if resize else network
 
 
 def _read_darknet(path: Path, described: Network | None, encoding: str) -> Network:
@@ -153,6 +155,20 @@ def _read_darknet(path: Path, described: Network | None, encoding: str) -> Netwo
                 network.masks_in_words,
             )
     return replace(network, weights=weights)
+
+
+def _with_resize_of_its_writer(network: Network, path: Path) -> Network:
+    """For a cfg without `letter_box`. Its own `resize` then follows from the kind of head."""
+    reason = "Darknet does with this kind of head"
+    if network.resize == "letterbox" and path.suffix.lower() in MODEL_SUFFIXES:
+        reason = "keras-yolo3 does"
+    elif network.resize == "letterbox":
+        header = read_header(path)
+        reason = f"by the Darknet that wrote these weights (header {header})"
+        network = replace(network, resize="letterbox" if header.may_letterbox else "stretch")
+    done = "letterboxed" if network.resize == "letterbox" else "stretched"
+    log.info("The cfg has no letter_box, so images are %s, as %s; `resize` changes that.", done, reason)
+    return replace(network, resize_is_known=True)
 
 
 def require_anchors(network: Network) -> Network:

@@ -38,7 +38,8 @@ class Official:
         trained = self.network()
         if len(network.heads) != len(trained.heads):
             raise Yolo3Error(f"these are the official {self.name} weights, which the cfg does not describe")
-        return replace(network.with_masks(trained.masks), size=trained.size, resize=trained.resize, official=self.name)
+        network = replace(network.with_masks(trained.masks), resize=trained.resize, resize_is_known=True)
+        return replace(network, size=trained.size, official=self.name)
 
 
 OFFICIAL = {

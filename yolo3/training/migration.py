@@ -1,4 +1,4 @@
-"""Resumes the checkpoints of version 0.1.0, which did not use a data set's own splits."""
+"""Resumes the runs of version 0.1.0, which did not use a data set's own splits, and letterboxed more models."""
 
 import logging
 import re
@@ -14,11 +14,22 @@ from yolo3.datasets.layout import Layout
 from yolo3.datasets.places import voc_year
 from yolo3.datasets.splitting import content_ids
 from yolo3.errors import Yolo3Error
+from yolo3.models.heads.head import Resize
+from yolo3.models.keras.keras_file import read_keras
 from yolo3.training.checkpoint import read_checkpoint
 from yolo3.training.data import Examples, checked_examples, data_digest
+from yolo3.training.output import CHECKPOINT, LAST
 from yolo3.training.splits import hold_out, validation_set, with_one_class_list
 
 log = logging.getLogger(__name__)
+
+
+def resize_of_run(output: Path) -> Resize | None:
+    """What the run was started with, whatever the default is now."""
+    with suppress(Yolo3Error, OSError):
+        if (output / CHECKPOINT).is_file():
+            return read_keras(output / LAST).resize
+    return None
 
 
 def examples_of_checkpoint(

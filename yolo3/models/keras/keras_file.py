@@ -79,6 +79,8 @@ def read_keras(path: Path, described: Network | None = None) -> Network:
     if not stored:
         return _as_trained(_with_weights(_without_metadata(path, described), path))
     kept = {name: getattr(stored, name) for name in ("epsilon", "class_names", "official", "trained_on")}
+    if not described.resize_is_known:
+        kept |= {"resize": stored.resize, "resize_is_known": True}
     network = _as_trained(_with_weights(replace(described, **kept), path))
     if (network.heads, network.resize) != (stored.heads, stored.resize):
         log.warning("The cfg's anchors, masks or resize mode replace the ones that %s records.", path)
