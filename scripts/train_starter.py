@@ -18,7 +18,7 @@ from safetensors.numpy import load_file
 from yolo3.datasets.discovery import find_layout
 from yolo3.datasets.formats.record import ReadOptions
 from yolo3.io.files import MODEL_DATA, atomic_path
-from yolo3.models.architectures import starter
+from yolo3.models.architectures.starter import starter
 from yolo3.models.keras.keras_file import read_keras, save_keras
 from yolo3.models.start import starting_point
 from yolo3.models.weights import BatchNorm, LayerWeights

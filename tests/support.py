@@ -18,6 +18,7 @@ SAMPLES = ROOT / "test"
 SCRIPTS = ROOT / "tests/scripts"
 SHARED = Path(os.environ.get("YOLO3_TEST_DATA") or ROOT.parent / "shared")
 DATA = SHARED / "data"
+DARKNET_CFGS, DARKNET_LIBRARY = Path("/usr/share/darknet/cfg"), Path("/usr/lib/darknet/libdarknet.so")  # Debian's
 
 needs_data = pytest.mark.skipif(not DATA.is_dir(), reason="the test data is not in ../shared or $YOLO3_TEST_DATA")
 

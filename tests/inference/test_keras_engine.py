@@ -13,7 +13,7 @@ from support import SAMPLES, SCRIPTS
 from yolo3 import YOLO
 from yolo3.inference.engines.batching import Batcher
 from yolo3.inference.letterbox import place
-from yolo3.models.architectures import yolov3
+from yolo3.models.architectures.yolov3 import yolov3
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from yolo3.inference.decoding import decode, likely_cells
 from yolo3.inference.letterbox import place, prepare, shrink
 from yolo3.inference.nms import suppress
 from yolo3.io.images import LoadedImage
-from yolo3.models.architectures import yolov3
+from yolo3.models.architectures.yolov3 import yolov3
 from yolo3.models.loading import load_network
 from yolo3.visualize.drawing import draw_detections
 

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from support import DATA, needs_data, toy_cfg
+from support import DARKNET_CFGS, DATA, needs_data, toy_cfg
 
 from yolo3 import Yolo3Error
 from yolo3.io.files import MODEL_DATA
@@ -16,14 +16,17 @@ def read(text, encoding="utf-8"):
 
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_shipped_cfgs_come_from_the_architectures(name):
-    assert (MODEL_DATA / f"{name}.cfg").read_text() == format_cfg(ARCHITECTURES[name](80))
+    assert (MODEL_DATA / f"{name}.cfg").read_text() == format_cfg(ARCHITECTURES[name]())
     assert read(format_cfg(ARCHITECTURES[name](7))) == ARCHITECTURES[name](7)
 
 
 @needs_data
 @pytest.mark.parametrize("name", ARCHITECTURES)
 def test_architectures_equal_darknets(name):
-    assert read_cfg(DATA / "darknet" / f"{name}.cfg").layers == ARCHITECTURES[name](80).layers
+    path = DATA / "darknet" / f"{name}.cfg" if name != "yolov2-tiny" else DARKNET_CFGS / "yolov2-tiny.cfg"
+    if not path.is_file():
+        pytest.skip("Debian's darknet is not installed")
+    assert read_cfg(path).layers == ARCHITECTURES[name]().layers
 
 
 def test_yolov3_has_three_grids():

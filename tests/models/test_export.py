@@ -10,7 +10,7 @@ from support import DATA, SAMPLES, SCRIPTS, needs_data, write_model
 
 from yolo3 import YOLO, Yolo3Error, export
 from yolo3.io.images import LoadedImage, load_pixels
-from yolo3.models.architectures import yolov4_tiny
+from yolo3.models.architectures.yolov4 import yolov4_tiny
 from yolo3.models.darknet.cfg import format_cfg
 from yolo3.models.loading import load_network
 

@@ -7,7 +7,7 @@ from support import SAMPLES, table, voc_xml, write_files
 
 from yolo3 import Yolo3Error
 from yolo3.models.anchors import parse_anchors
-from yolo3.models.architectures import yolov3, yolov3_tiny
+from yolo3.models.architectures.yolov3 import yolov3, yolov3_tiny
 from yolo3.training.anchors import anchor_quality, fit_anchors, sizes_at_input
 
 

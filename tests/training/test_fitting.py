@@ -11,7 +11,7 @@ from support import SCRIPTS, draw_squares, toy_cfg, voc_xml
 from yolo3 import YOLO, Batches, Yolo3Error, YoloLoss, evaluate, load_dataset, load_model, train
 from yolo3.datasets.discovery import find_layout
 from yolo3.datasets.formats.record import ReadOptions
-from yolo3.models.architectures import yolov3
+from yolo3.models.architectures.yolov3 import yolov3
 from yolo3.models.keras.backends import mixed_precision
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network

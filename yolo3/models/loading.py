@@ -12,6 +12,7 @@ from yolo3.errors import Yolo3Error, counted
 from yolo3.io.class_lists import read_class_names, standard_classes
 from yolo3.io.files import MODEL_DATA, PathLike, numbered_lines, read_text
 from yolo3.models.anchors import Anchors, format_anchors, parse_anchors
+from yolo3.models.architectures import ARCHITECTURES
 from yolo3.models.darknet.cfg import read_cfg
 from yolo3.models.darknet.weights import open_weights, read_header
 from yolo3.models.heads.head import Resize
@@ -93,6 +94,10 @@ def load_network(
 
 
 def _read_file(name: str, path: Path, described: Network | None, encoding: str) -> Network:
+    if not path.is_file() and name in ARCHITECTURES:
+        raise Yolo3Error(
+            f"{name}: has no weights to download; give a .weights file as `model`, or train with `from_scratch=True`"
+        )
     if not path.is_file():
         raise Yolo3Error(f"{name}: no such model file; the named models are {', '.join(OFFICIAL)} and starter")
     if path.suffix.lower() in KERAS_SUFFIXES:

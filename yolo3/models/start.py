@@ -59,9 +59,9 @@ def _incomplete_network(
     if path.suffix.lower() == ".cfg" or (cfg and not model):
         return replace(read_cfg(path, encoding), name=name)
     if not with_weights and not cfg and name in ARCHITECTURES:  # no download is needed
-        return replace(ARCHITECTURES[name](80), name=name)
+        return replace(ARCHITECTURES[name](), name=name)
     if model and path.is_file() and path.suffix.lower() not in MODEL_SUFFIXES:
-        candidates = [read_cfg(Path(cfg), encoding)] if cfg else [build(80) for build in ARCHITECTURES.values()]
+        candidates = [read_cfg(Path(cfg), encoding)] if cfg else [build() for build in ARCHITECTURES.values()]
         for candidate in candidates:
             if weights := open_backbone(path, candidate):
                 return replace(candidate, weights=weights, name=name)

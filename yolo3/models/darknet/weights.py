@@ -112,7 +112,7 @@ def _misfit(size: int, header: int, network: Network) -> str:
             " only, made to start training; detection needs the full weights"
         )
     for name, build in ARCHITECTURES.items():
-        if classes := _fitting_classes(floats, build(80)):
+        if classes := _fitting_classes(floats, build()):
             return f"this size fits {name} with {counted(classes, 'class')}, not this cfg; use that model's cfg"
     needed = header + 4 * totals[-1]
     if size < needed:
