@@ -1,5 +1,6 @@
 import hashlib
 import threading
+from dataclasses import replace
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
@@ -8,7 +9,7 @@ from support import DATA, needs_data, write_files
 
 from yolo3 import Yolo3Error
 from yolo3.models.loading import load_network
-from yolo3.models.pretrained import Official, fetch
+from yolo3.models.pretrained import OFFICIAL, Official, fetch
 
 CONTENT = b"weights" * 1000
 
@@ -64,3 +65,20 @@ def test_only_the_official_tiny_file_gets_other_masks(tmp_path):
         network = load_network(path, cfg=given)
         assert (network.heads[1].mask, network.size) == (mask, (size, size))
     assert load_network(weights, size=320).size == (320, 320)
+
+
+@pytest.mark.parametrize("name", OFFICIAL)
+def test_each_published_size_is_that_of_its_architecture(name):
+    assert OFFICIAL[name].size_in_bytes == 20 + 4 * OFFICIAL[name].network().parameter_count
+
+
+def test_yolov4_keeps_the_size_of_its_cfg():
+    official = OFFICIAL["yolov4"]
+    silent = replace(official.network(), size=(320, 320), resize="letterbox", resize_is_known=False)
+    assert (official.correct(silent).size, official.correct(silent).resize) == ((320, 320), "stretch")
+    assert official.correct(replace(silent, resize_is_known=True)).resize == "letterbox"
+
+
+def test_an_architecture_without_weights_says_so():
+    with pytest.raises(Yolo3Error, match="no weights to download"):
+        load_network("yolov1-tiny")

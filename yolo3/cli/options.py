@@ -45,7 +45,8 @@ def add_model_source(parser: ArgumentParser, default: str = _DEFAULT_MODEL, also
     group.add_argument(
         "--model",
         metavar="NAME|FILE",
-        help=f"yolov3, yolov3-tiny, yolov3-spp, yolov4-tiny, starter, or a .keras, .h5, .weights or .onnx file{also}"
+        help=f"yolov3, yolov3-tiny, yolov3-spp, yolov4, yolov4-tiny, yolov7-tiny, starter,"
+        f" or a .keras, .h5, .weights or .onnx file{also}"
         f" (default: {default})",
     )
     group.add_argument("--cfg", type=Path, metavar="FILE", help="the Darknet cfg of a .weights file")

@@ -28,6 +28,7 @@ class Official:
     mirrors: tuple[str, ...]
     masks: tuple[tuple[int, ...], ...] | None = None  # where training used others than the architecture's
     weights_id: str = ""  # by which such weights are known in a file that does not record their masks
+    trusts_cfg: bool = False  # its published cfgs agree with it, so another size or resize mode there is on purpose
 
     def network(self) -> Network:
         network = ARCHITECTURES[self.name](80)
@@ -38,6 +39,9 @@ class Official:
         trained = self.network()
         if len(network.heads) != len(trained.heads):
             raise Yolo3Error(f"these are the official {self.name} weights, which the cfg does not describe")
+        if self.trusts_cfg:
+            resize = network.resize if network.resize_is_known else trained.resize
+            return replace(network, resize=resize, resize_is_known=True, official=self.name)
         network = replace(network.with_masks(trained.masks), resize=trained.resize, resize_is_known=True)
         return replace(network, size=trained.size, official=self.name)
 
@@ -70,6 +74,20 @@ OFFICIAL = {
             24_251_276,
             "cf9fbfd0f6d4869b35762f56100f50ed05268084078805f0e7989efe5bb8ca87",
             (f"{_ALEXEYAB}yolov4/", f"{_ALEXEYAB}darknet_yolo_v4_pre/"),
+        ),
+        Official(
+            "yolov4",
+            257_717_640,
+            "e8a4f6c62188738d86dc6898d82724ec0964d0eb9d2ae0f0a9d53d65d108d562",
+            (f"{_ALEXEYAB}darknet_yolo_v3_optimal/", f"{_ALEXEYAB}darknet_yolo_v4_pre/"),
+            trusts_cfg=True,
+        ),
+        Official(
+            "yolov7-tiny",
+            24_967_560,
+            "06be302b1564f2e2c3e1db1f5ec02477ac05d0ae82405a8c1b2b8e4111101b66",
+            (f"{_ALEXEYAB}yolov4/",),
+            trusts_cfg=True,
         ),
     )
 }
