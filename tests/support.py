@@ -110,19 +110,54 @@ def random_scene(seed, images=12, classes=("a", "b", "c"), difficult=0.15):
     return table(objects, names, list(classes), difficult=hard), table(found, names, list(classes))
 
 
-def assert_has_rows(yolo, csv, absolute=0.0, relative=0.0):
+def assert_has_rows(yolo, csv, absolute=0.0, relative=0.0, image=DATA / "parity/dog_416x320.png"):
     """Each row of a parity file is among the detector's candidates for the parity image."""
     from yolo3.io.images import load_image
 
     expected = np.loadtxt(csv, delimiter=",", skiprows=1)
-    floor = np.full(len(yolo.class_names), max(0.99 * expected[:, 6].min() - absolute, 1e-6))
-    found = yolo.propose(load_image(DATA / "parity/dog_416x320.png"), floor).candidates
-    for *box, _, class_id, score in expected:
+    floor = np.full(len(yolo.class_names), max(0.99 * expected[:, -1].min() - absolute, 1e-6))
+    found = yolo.propose(load_image(image), floor).candidates
+    for box, (class_id, score) in zip(expected[:, :4], expected[:, -2:], strict=True):
         own = found[
             (found.class_ids == class_id) & (np.abs(found.scores - score) <= absolute + relative * score + 1e-6)
         ]
         tolerance = 0.05 + 1e-3 * np.tile(np.subtract(box[2:], box[:2]), 2)
         assert (np.abs(own.boxes - box) <= tolerance).all(axis=1).any(), (str(yolo), box, score)
+
+
+def assert_among(expected, boxes, scores, absolute=1e-6):
+    """Each expected detection is among these boxes. `scores` is (boxes, classes)."""
+    assert len(expected) > 10
+    for box, score, class_id in zip(expected.boxes, expected.scores, expected.class_ids, strict=True):
+        tolerance = 0.05 + 1e-3 * np.tile(box[2:] - box[:2], 2)
+        assert (
+            (np.abs(boxes - box) <= tolerance).all(axis=1)
+            & (np.abs(scores[:, class_id] - score) < 2e-3 * score + absolute)
+        ).any()
+
+
+def candidates_of(yolo, pixels):
+    """The best 200 before NMS."""
+    from yolo3.io.images import LoadedImage
+
+    return yolo.propose(LoadedImage.of(pixels), np.zeros(len(yolo.class_names))).candidates[:200]
+
+
+def assert_same_in_darknet(model, images):
+    """Exports the model and runs it in Debian's darknet. Skips the test where that is absent."""
+    from yolo3 import YOLO, export
+
+    if not DARKNET_LIBRARY.is_file():
+        pytest.skip("Debian's darknet is not installed")
+    export(model, "m.weights")
+    yolo = YOLO(model, precision="float32")
+    np.save("blobs.npy", images.transpose(0, 3, 1, 2) / 255)
+    command = [sys.executable, SCRIPTS / "darknet_boxes.py", DARKNET_LIBRARY, str(len(yolo.class_names))]
+    subprocess.run(command, check=True, capture_output=True)
+    for pixels, rows in zip(images, np.load("rows.npy"), strict=True):
+        half_sizes = np.maximum(rows[:, 2:4], 0) / 2
+        corners = np.hstack([rows[:, :2] - half_sizes, rows[:, :2] + half_sizes])
+        assert_among(candidates_of(yolo, pixels), corners, np.minimum(rows[:, 4:], 1), absolute=1e-3)
 
 
 def write_noise_images(folder, count):

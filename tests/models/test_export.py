@@ -6,10 +6,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
-from support import DATA, SAMPLES, SCRIPTS, needs_data, write_model
+from support import DATA, SAMPLES, SCRIPTS, assert_among, candidates_of, needs_data, write_model
 
 from yolo3 import YOLO, Yolo3Error, export
-from yolo3.io.images import LoadedImage, load_pixels
+from yolo3.io.images import load_pixels
 from yolo3.models.architectures.yolov4 import yolov4_tiny
 from yolo3.models.darknet.cfg import format_cfg
 from yolo3.models.loading import load_network
@@ -25,18 +25,7 @@ def v4(tmp_path_factory):
 
 
 def candidates(model):
-    yolo = YOLO(model, precision="float32")
-    return yolo.propose(LoadedImage.of(PIXELS), np.zeros(len(yolo.class_names))).candidates[:200]
-
-
-def assert_same(expected, boxes, scores):
-    """`scores` is (boxes, classes)."""
-    assert len(expected) > 10
-    for box, score, class_id in zip(expected.boxes, expected.scores, expected.class_ids, strict=True):
-        tolerance = 0.05 + 1e-3 * np.tile(box[2:] - box[:2], 2)
-        assert (
-            (np.abs(boxes - box) <= tolerance).all(axis=1) & (np.abs(scores[:, class_id] - score) < 2e-3 * score)
-        ).any()
+    return candidates_of(YOLO(model, precision="float32"), PIXELS)
 
 
 @pytest.mark.slow
@@ -69,13 +58,13 @@ def test_decoded_onnx_gives_our_boxes_in_onnx_runtime_and_opencv(cli, v4, monkey
     cli("export", "--model", v4, "--output", "m.onnx", "--decode")
     session = onnxruntime.InferenceSession("m.onnx")
     boxes, scores = session.run(["boxes", "scores"], {"image": np.concatenate([0 * BLOB, BLOB])})
-    assert_same(candidates(v4), boxes[1], scores[1])
+    assert_among(candidates(v4), boxes[1], scores[1])
     assert session.run(["boxes"], {"image": BLOB[..., :64, :32]})[0].shape == (1, 3 * (2 + 8), 4)
     if int(cv2.__version__[0]) >= 5:
         net = cv2.dnn.readNetFromONNX("m.onnx")
         net.setInput(BLOB)
         boxes, scores = net.forward(["boxes", "scores"])
-        assert_same(candidates(v4), boxes[0], scores[0])
+        assert_among(candidates(v4), boxes[0], scores[0])
         cli("export", "--model", v4, "--output", "m.onnx")
         net = cv2.dnn.readNetFromONNX("m.onnx")
         net.setInput(BLOB)
@@ -126,7 +115,7 @@ def test_opencv_4_reads_our_darknet_files(cli, v4, origin):
     subprocess.run([os.environ["YOLO3_OPENCV4_PYTHON"], SCRIPTS / "opencv4_forward.py"], check=True)
     rows = np.load("rows.npy")
     centres, sizes = rows[:, :2] * (128, 96), rows[:, 2:4] * (128, 96)
-    assert_same(candidates(network), np.hstack([centres - sizes / 2, centres + sizes / 2]), rows[:, 5:])
+    assert_among(candidates(network), np.hstack([centres - sizes / 2, centres + sizes / 2]), rows[:, 5:])
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Against keras-yolo3's own outputs for files that it saved under Keras 2."""
 
 import shutil
+from collections import Counter
 from pathlib import Path
 
 import h5py
@@ -58,3 +59,27 @@ def test_convert_does_not_replace_their_model(cli, toy):
     shutil.copy(TINY, "model_data/yolo.h5")
     assert "not written by yolo3" in cli("convert", toy.with_suffix(".cfg"), toy, "model_data/yolo.h5", status=1).err
     assert load_network().epsilon == 1e-3
+
+
+def test_depthwise_layers_are_numbered_by_themselves():
+    """As Keras 2 saves a network whose layers were given no names."""
+    cfg = DATA / "darknet/yolo-fastest-1.1-xl.cfg"
+    network, counts = load_network(cfg.with_suffix(".weights")), Counter()
+    with h5py.File("fastest.h5", "w") as file:
+        file.attrs["keras_version"] = "2.3.1"
+
+        def add(kind, **arrays):
+            counts[kind] += 1
+            group = file.create_group(name := f"{kind}_{counts[kind]}")
+            group.attrs["weight_names"] = [f"{name}/{key}:0".encode() for key in arrays]
+            group.update({f"{name}/{key}:0": values for key, values in arrays.items()})
+
+        for (_, layer, _), (kernel, bias, norm) in zip(network.weighted_layers, network.weights, strict=True):
+            if layer.groups > 1:
+                add("depthwise_conv2d", depthwise_kernel=kernel.transpose(2, 3, 0, 1))
+            else:
+                add("conv2d", kernel=kernel.transpose(2, 3, 1, 0), **({} if norm else {"bias": bias}))
+            if norm:
+                add("batch_normalization", gamma=norm.gamma, beta=bias, moving_mean=norm.mean, moving_variance=norm[2])
+    assert counts["depthwise_conv2d"] > 20
+    assert load_network("fastest.h5", cfg=cfg).weights_id() == network.weights_id()
