@@ -10,7 +10,7 @@ from functools import wraps
 from multiprocessing import get_context
 from pathlib import Path
 
-from harness import DATA, SHARED, run, yolo3
+from harness import DATA, HERE, SHARED, run, yolo3
 
 VOC = DATA / "voc2007-test-250"
 TINY = DATA / "darknet/yolov3-tiny.weights"
@@ -40,15 +40,15 @@ def _voc_files() -> list[Path]:
     return sorted((VOC / "JPEGImages").iterdir())
 
 
-@once("yolov3.weights")
-def seeded_yolov3(path: Path) -> None:
-    shutil.copyfile(DATA / "darknet/yolov3.cfg", path.with_suffix(".cfg"))
+@once("{}.weights")
+def seeded(path: Path, name: str) -> None:
+    shutil.copyfile(HERE.parent / f"model_data/{name}.cfg", path.with_suffix(".cfg"))
     run([sys.executable, SHARED / "tools/make_weights.py", path.with_suffix(".cfg"), path])
 
 
 @once("{}.onnx")
 def onnx(path: Path, model: str) -> None:
-    run(yolo3("export", "--model", TINY if model == "tiny" else seeded_yolov3(), "--size", 416, "--output", path))
+    run(yolo3("export", "--model", TINY if model == "tiny" else seeded(model), "--size", 416, "--output", path))
 
 
 @once("voc-{}")

@@ -7,7 +7,7 @@ from tempfile import gettempdir
 
 import suites
 
-USUAL = ("detection", "startup", "int8", "photographs", "video", "scoring", "scaling", "readers", "breadth")
+USUAL = ("detection", "family", "startup", "int8", "photographs", "video", "scoring", "scaling", "readers", "breadth")
 ON_REQUEST = ("gpu", "cluster", "soak")
 
 if __name__ == "__main__":

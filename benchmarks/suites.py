@@ -13,11 +13,11 @@ import inputs
 from harness import DATA, HERE, Command, Timing, compare, peer, run, side_by_side, table, yolo3
 from inputs import TINY, VOC
 
-SCORES = {"yolov3": 0.3, "tiny": 0.005}
+SCORES = {"yolov3": 0.3, "tiny": 0.005, "yolov2-tiny": 0.1, "yolov7-tiny": 0.5}
 
 
 def _weights(kind: str) -> Path:
-    return TINY if kind == "tiny" else inputs.seeded_yolov3()
+    return TINY if kind == "tiny" else inputs.seeded(kind)
 
 
 def _detect(kind: str, images: Path, *more: object, model: object = None, output: str = "ours") -> Command:
@@ -27,6 +27,22 @@ def _detect(kind: str, images: Path, *more: object, model: object = None, output
 
 def _loop(engine: str, kind: str, images: Path) -> Command:
     return peer("detect", engine, inputs.onnx(kind), kind, images, engine, SCORES[kind])
+
+
+def _opencv4(kind: str, images: Path) -> dict[str, Command]:
+    """Empty without an environment that has it."""
+    if not (python := os.environ.get("YOLO3_OPENCV4_PYTHON")):
+        return {}
+    run(yolo3("export", "--model", _weights(kind), "--size", 416, "--output", f"cv-{kind}.weights"))
+    # OpenCV drops the scores below a head's `thresh`, and runs YOLOv2's NMS on the rest.
+    cfg = re.sub(r"\[(yolo|region)\]", rf"[\1]\nthresh={SCORES[kind]}", Path(f"cv-{kind}.cfg").read_text())
+    Path(f"opencv-{kind}.cfg").write_text(cfg)
+    shutil.copyfile(f"cv-{kind}.weights", f"opencv-{kind}.weights")
+    return {
+        "opencv4": peer(
+            "detect", "opencv4", f"opencv-{kind}.weights", kind, images, "opencv4", SCORES[kind], python=python
+        )
+    }
 
 
 def _warm(kind: str) -> None:
@@ -59,14 +75,7 @@ def detection(rounds: int) -> None:
             "yolo3, drawing": _detect(kind, images, output="drawn"),
         }
         commands |= {engine: _loop(engine, kind, images) for engine in ("onnxruntime", "openvino")}
-        if python := os.environ.get("YOLO3_OPENCV4_PYTHON"):
-            run(yolo3("export", "--model", _weights(kind), "--size", 416, "--output", f"cv-{kind}.weights"))
-            cfg = Path(f"cv-{kind}.cfg").read_text().replace("[yolo]", "[yolo]\nthresh=0")  # or it hides low scores
-            Path(f"opencv-{kind}.cfg").write_text(cfg)
-            shutil.copyfile(f"cv-{kind}.weights", f"opencv-{kind}.weights")
-            commands["opencv4"] = peer(
-                "detect", "opencv4", f"opencv-{kind}.weights", kind, images, "opencv4", SCORES[kind], python=python
-            )
+        commands |= _opencv4(kind, images)
         timings = side_by_side(commands, rounds)
         if kind == "tiny":
             notes = {name: _voc_map("ours" if "yolo3" in name else name) for name in commands}
@@ -78,8 +87,30 @@ def detection(rounds: int) -> None:
         compare(f"{kind}, {count} images", timings, notes)
 
 
+def family(rounds: int) -> None:
+    """Seeded weights, so the count of boxes stands in for the mAP."""
+    images = inputs.voc_images(500)
+    for kind in ("yolov2-tiny", "yolov7-tiny"):
+        _warm(kind)
+        options = "--no-draw", "--score", SCORES[kind]
+        commands = {
+            "yolo3": _detect(kind, images, *options),
+            "yolo3, float32": _detect(kind, images, *options, "--precision", "float32", output="float32"),
+            "openvino": _loop("openvino", kind, images),
+            **_opencv4(kind, images),
+        }
+        timings = side_by_side(commands, rounds)
+        folders = {"yolo3": "ours/detections", "yolo3, float32": "float32/detections"}
+        notes = {name: f"{_boxes_in(folders.get(name, name)) / 500:.1f} boxes an image" for name in commands}
+        compare(f"{kind}, 500 images", timings, notes)
+
+
+def _boxes_in(folder: str) -> int:
+    return sum(path.read_text().count("\n") for path in Path(folder).glob("*.txt"))
+
+
 def startup(rounds: int) -> None:
-    weights, image = inputs.seeded_yolov3(), inputs.voc_images(1)
+    weights, image = inputs.seeded("yolov3"), inputs.voc_images(1)
     convert = run(yolo3("convert", weights.with_suffix(".cfg"), weights, "yolo.keras", "--size", 416))
     ours = _detect("yolov3", image, model="yolo.keras")
     shutil.rmtree(os.environ["YOLO3_CACHE"], ignore_errors=True)
@@ -215,7 +246,7 @@ def breadth(rounds: int) -> None:
 
 def gpu(rounds: int) -> None:
     """It needs PyTorch and torchvision for the peer. YOLO3_GPU_IMAGES makes a quick check of it."""
-    weights, images = inputs.seeded_yolov3(), inputs.voc_images(int(os.environ.get("YOLO3_GPU_IMAGES", 20_000)))
+    weights, images = inputs.seeded("yolov3"), inputs.voc_images(int(os.environ.get("YOLO3_GPU_IMAGES", 20_000)))
     parity = _in_process("engine_parity", weights, images)
     if parity["float32"] > 1e-4 or parity["auto"] > 2e-2:
         raise SystemExit(f"the engines disagree: {parity}")

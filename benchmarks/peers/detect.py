@@ -1,6 +1,6 @@
-"""The loop that a competent user would write: detect.py ENGINE MODEL tiny|yolov3 IMAGES OUTPUT MIN_SCORE
+"""The loop that a competent user would write: detect.py ENGINE MODEL KIND IMAGES OUTPUT MIN_SCORE
 
-A square letterbox, the engine's defaults, vectorised decoding that rejects by objectness first, and txt files out.
+A square input, the engine's defaults, vectorised decoding that rejects by objectness first, and txt files out.
 """
 
 import sys
@@ -14,7 +14,14 @@ SIZE = 416
 ANCHORS = {
     "tiny": [[(81, 82), (135, 169), (344, 319)], [(23, 27), (37, 58), (81, 82)]],
     "yolov3": [[(116, 90), (156, 198), (373, 326)], [(30, 61), (62, 45), (59, 119)], [(10, 13), (16, 30), (33, 23)]],
+    "yolov2-tiny": [
+        32
+        * np.array(
+            [(0.57273, 0.677385), (1.87446, 2.06253), (3.33843, 5.47434), (7.88282, 3.52778), (9.77052, 9.16828)]
+        )
+    ],
 }
+ANCHORS["yolov7-tiny"] = ANCHORS["yolov3"][::-1]
 NAMES = (Path(__file__).parents[2] / "model_data/coco_classes.txt").read_text().replace(" ", "_").split()
 
 
@@ -22,31 +29,40 @@ def sigmoid(values: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-values))
 
 
-def decode(heads: list[np.ndarray], anchors: list, min_score: float) -> tuple[np.ndarray, np.ndarray]:
+def softmax(values: np.ndarray) -> np.ndarray:
+    powers = np.exp(values - values.max(axis=1, keepdims=True))
+    return powers / powers.sum(axis=1, keepdims=True)
+
+
+def decode(heads: list[np.ndarray], kind: str, min_score: float) -> tuple[np.ndarray, np.ndarray]:
     """Centre and size in input pixels, and every class's score."""
     boxes, scores = [], []
-    for raw, own in zip(heads, anchors, strict=True):
-        cells = raw.reshape(*raw.shape[1:3], 3, -1)
+    for raw, own in zip(heads, ANCHORS[kind], strict=True):
+        cells = raw.reshape(*raw.shape[1:3], len(own), -1)
         row, column, anchor = np.nonzero(cells[..., 4] > np.log(min_score / (1 - min_score)))
         kept = cells[row, column, anchor]
-        centres = (sigmoid(kept[:, :2]) + np.column_stack([column, row])) * SIZE / len(cells)
-        boxes.append(np.hstack([centres, np.exp(kept[:, 2:4]) * np.array(own)[anchor]]))
-        scores.append(sigmoid(kept[:, 4:5]) * sigmoid(kept[:, 5:]))
+        if kind == "yolov7-tiny":
+            in_cell, sizes = 2 * sigmoid(kept[:, :2]) - 0.5, (2 * sigmoid(kept[:, 2:4])) ** 2
+        else:
+            in_cell, sizes = sigmoid(kept[:, :2]), np.exp(kept[:, 2:4])
+        centres = (in_cell + np.column_stack([column, row])) * SIZE / len(cells)
+        boxes.append(np.hstack([centres, sizes * np.array(own)[anchor]]))
+        scores.append(sigmoid(kept[:, 4:5]) * (softmax if kind == "yolov2-tiny" else sigmoid)(kept[:, 5:]))
     return np.concatenate(boxes), np.concatenate(scores)
 
 
-def load(engine: str, model: str, anchors: list, min_score: float) -> Callable:
+def load(engine: str, model: str, kind: str, min_score: float) -> Callable:
     if engine == "onnxruntime":
         import onnxruntime
 
         session = onnxruntime.InferenceSession(model)
-        return lambda blob: decode(session.run(None, {"image": blob}), anchors, min_score)
+        return lambda blob: decode(session.run(None, {"image": blob}), kind, min_score)
     if engine == "openvino":
         sys.modules["openvino.tools.ovc"] = None  # it would send a usage event
         import openvino
 
         compiled = openvino.Core().compile_model(model, "CPU")
-        return lambda blob: decode(list(compiled(blob).values()), anchors, min_score)
+        return lambda blob: decode(list(compiled(blob).values()), kind, min_score)
     net = cv2.dnn.readNetFromDarknet(str(Path(model).with_suffix(".cfg")), model)
 
     def forward(blob: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -68,11 +84,16 @@ def letterbox(path: Path) -> tuple[np.ndarray, float, tuple[int, int]]:
     return canvas, scale, (left, top)
 
 
+def stretch(path: Path) -> tuple[np.ndarray, np.ndarray, tuple[int, int]]:
+    image = cv2.imread(str(path))
+    return cv2.resize(image, (SIZE, SIZE)), SIZE / np.array(image.shape[1::-1]), (0, 0)
+
+
 def write(
-    path: Path, corners: np.ndarray, scores: np.ndarray, classes: np.ndarray, scale: float, offset: tuple
+    path: Path, corners: np.ndarray, scores: np.ndarray, classes: np.ndarray, scale: float | np.ndarray, offset: tuple
 ) -> None:
     limit = (SIZE - 2 * np.array(offset)) / scale
-    corners = np.clip((corners - np.tile(offset, 2)) / scale, 0, np.tile(limit, 2))
+    corners = np.clip((corners.reshape(-1, 2, 2) - offset) / scale, 0, limit).reshape(-1, 4)
     rows = zip(classes.tolist(), scores.tolist(), corners.tolist(), strict=True)
     path.write_text(
         "".join(f"{NAMES[c]} {s:.6f} {b[0] + 1:.2f} {b[1] + 1:.2f} {b[2]:.2f} {b[3]:.2f}\n" for c, s, b in rows)
@@ -80,10 +101,10 @@ def write(
 
 
 def main(engine: str, model: str, kind: str, images: Path, output: Path, min_score: float) -> None:
-    network = load(engine, model, ANCHORS[kind], min_score)
+    network = load(engine, model, kind, min_score)
     output.mkdir(exist_ok=True)
     for path in sorted(images.iterdir()):
-        canvas, scale, offset = letterbox(path)
+        canvas, scale, offset = stretch(path) if kind == "yolov7-tiny" else letterbox(path)
         boxes, scores = network(cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True))
         rows, classes = np.nonzero(scores > min_score)
         xywh, scores = np.hstack([boxes[rows, :2] - boxes[rows, 2:] / 2, boxes[rows, 2:]]), scores[rows, classes]
