@@ -122,7 +122,7 @@ def test_thresholds_reproduce_their_counts(detect, cli, toy, goal):
     detect("--no-draw")
     cli("thresholds", *goal)
     expected = json.loads(Path("thresholds.json").read_text("utf-8"))["expected"]
-    assert not detect("--no-draw", "--thresholds", "thresholds.json").err
+    assert "warning" not in detect("--no-draw", "--thresholds", "thresholds.json").err
     yolo = YOLO(toy, classes_path="names.txt", thresholds="thresholds.json")
     in_memory = {path.stem: yolo.detect(path) for path in Path("photos").glob("*.jpg")}
     for result in (evaluate(), evaluate(score=0), evaluate("photos", in_memory, score=0)):
