@@ -14,6 +14,7 @@ from yolo3.commands.inputs import ScoringOptions
 from yolo3.commands.probe import Probe
 from yolo3.commands.quantize import Quantization
 from yolo3.commands.train import Training
+from yolo3.deploy.checking import Check
 from yolo3.evaluation.comparison import Comparison
 from yolo3.evaluation.thresholds import Picked
 from yolo3.models.loading import ModelOptions
@@ -51,6 +52,7 @@ RESULTS = {
     Comparison: "warnings to_columns as_dict",
     Training: "best_epoch",
     ModelFile: "",
+    Check: "",
     Quantization: "",
     Probe: "",
     yolo3.anchors.FittedAnchors: "is_worthwhile",

@@ -1,4 +1,4 @@
-"""YOLOv3 in Keras 3: convert Darknet weights, detect objects, score the detections, and fine-tune."""
+"""YOLOv1 to YOLOv7 in Keras 3: convert Darknet weights, detect objects, score the detections, and fine-tune."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from yolo3.commands.app import app as app
     from yolo3.commands.compare import compare as compare
     from yolo3.commands.convert import convert as convert
-    from yolo3.commands.convert import export as export
     from yolo3.commands.detect import detect as detect
     from yolo3.commands.evaluate import evaluate as evaluate
     from yolo3.commands.evaluate import write_report as write_report
+    from yolo3.commands.export import export as export
     from yolo3.commands.probe import probe as probe
     from yolo3.commands.quantize import quantize as quantize
     from yolo3.commands.thresholds import thresholds as thresholds
@@ -53,7 +53,7 @@ _HOMES = {
     "compare": "commands.compare",
     "train": "commands.train",
     "quantize": "commands.quantize",
-    "export": "commands.convert",
+    "export": "commands.export",
     "probe": "commands.probe",
     "app": "commands.app",
     "Yolo3Error": "errors",

@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from yolo3.errors import Yolo3Error, require_fraction
-from yolo3.models.heads.head import Tensor
+from yolo3.models.exported import candidate_limit
+from yolo3.models.heads.head import Tensor, lowest_bound
 from yolo3.models.keras.decoding import best_rows, flatten_head, input_size, slot_priors, take_rows
 from yolo3.models.keras.description import describe
 from yolo3.models.keras.iou import iou, relative_distance, sizes
@@ -18,7 +19,6 @@ from yolo3.models.network import Network
 __all__ = ["DecodeBoxes", "NonMaxSuppression"]
 
 ops = keras.ops
-_MIN_CANDIDATES, _CANDIDATES_FOR_A_DETECTION = 4096, 16
 
 
 class _LayerOfAModel(keras.layers.Layer):  # type: ignore[misc]
@@ -46,12 +46,16 @@ class DecodeBoxes(_LayerOfAModel):
 
     Args:
         model: From `load_model`. It supplies the anchors.
+        min_score: Leave out most of the boxes that cannot reach this score. That is much faster, but n then depends on
+            the images, which JAX and XLA cannot compile.
     """
 
     network: Network
 
-    def __init__(self, model: keras.Model | Network, **kwargs: Any) -> None:
+    def __init__(self, model: keras.Model | Network, *, min_score: float | None = None, **kwargs: Any) -> None:
         super().__init__(describe(model), **kwargs)
+        require_fraction("`min_score`", min_score or 0)
+        self.min_score = None if min_score is None else float(min_score)
 
     def call(self, outputs: Sequence[Tensor]) -> dict[str, Tensor]:
         outputs, network = keras.tree.flatten(outputs), self.network
@@ -59,8 +63,11 @@ class DecodeBoxes(_LayerOfAModel):
             raise Yolo3Error("DecodeBoxes needs the list of raw outputs of the model that it was made for")
         boxes, scores = [], []
         for raw, head, cell_size in zip(outputs, network.heads, network.cell_sizes, strict=True):
-            predictions = flatten_head(raw, head)
-            boxes.append(head.boxes(ops, predictions, slot_priors(raw, head, cell_size)))
+            predictions, slots = flatten_head(raw, head), None
+            if self.min_score is not None:
+                slots = _rows_above(head.score_bound(predictions), lowest_bound(self.min_score))
+                predictions = take_rows(predictions, slots)
+            boxes.append(head.boxes(ops, predictions, slot_priors(raw, head, cell_size, slots)))
             scores.append(head.scores(ops, predictions))
         size = ops.ones((ops.shape(outputs[0])[0], 2), "float32") * input_size(outputs[0], network.cell_sizes[0])
         return {"boxes": ops.concatenate(boxes, axis=1), "scores": ops.concatenate(scores, axis=1), "size": size}
@@ -69,6 +76,9 @@ class DecodeBoxes(_LayerOfAModel):
         images = keras.tree.flatten(outputs)[0].shape[0]
         shapes = {"boxes": (None, 4), "scores": (None, self.network.class_count), "size": (2,)}
         return {name: keras.KerasTensor((images, *shape)) for name, shape in shapes.items()}
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "min_score": self.min_score}
 
 
 @keras.saving.register_keras_serializable("yolo3")
@@ -84,6 +94,7 @@ class NonMaxSuppression(_LayerOfAModel):
         score: The lowest score that is kept, for all classes or as a list with one for each.
         iou: A box that overlaps a better one of its class by more than this is dropped.
         max_detections: The most detections for one image.
+        sparse: Look only at the pairs that pass `score`. That is faster, but JAX and XLA cannot compile it.
     """
 
     def __init__(
@@ -93,10 +104,12 @@ class NonMaxSuppression(_LayerOfAModel):
         score: float | Sequence[float] = 0.3,
         iou: float = 0.45,
         max_detections: int = 300,
+        sparse: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(model, **kwargs)
         self.score, self.iou, self.max_detections = np.asarray(score, float), float(iou), int(max_detections)
+        self.sparse = bool(sparse)
         for value in self.score.flat:
             require_fraction("score", value)
         require_fraction("iou", iou)
@@ -131,8 +144,8 @@ class NonMaxSuppression(_LayerOfAModel):
         images, count, classes = ops.shape(scores)
         passing = ops.where(scores >= ops.convert_to_tensor(self.score, "float32"), scores, -1.0)
         passing = ops.reshape(passing, (images, count * classes))
-        limit = max(_MIN_CANDIDATES, _CANDIDATES_FOR_A_DETECTION * self.max_detections)
-        pairs = ops.cast(best_rows(passing, limit), "int32")
+        limit = candidate_limit(self.max_detections)
+        pairs = ops.cast(_rows_above(passing, -1.0, limit) if self.sparse else best_rows(passing, limit), "int32")
         return take_rows(boxes, pairs // classes), take_rows(passing[..., None], pairs)[..., 0], pairs % classes
 
     def _survivors(self, boxes: Tensor, class_ids: Tensor, waiting: Tensor) -> Tensor:
@@ -167,4 +180,10 @@ class NonMaxSuppression(_LayerOfAModel):
 
     def get_config(self) -> dict[str, Any]:
         settings = {"score": self.score.tolist(), "iou": self.iou, "max_detections": self.max_detections}
-        return {**super().get_config(), **settings}
+        return {**super().get_config(), **settings, "sparse": self.sparse}
+
+
+def _rows_above(values: Tensor, floor: float, limit: int = 2**31 - 1) -> Tensor:
+    """The positions of each image's highest values: as many as any image has above `floor`, but at least one."""
+    count = ops.max(ops.sum(ops.cast(values > floor, "int32"), axis=1))
+    return ops.top_k(values, ops.minimum(ops.maximum(count, 1), limit))[1]

@@ -27,7 +27,7 @@ COMMANDS = {
     "train": "Fine-tune a model on your labels, or train one from nothing.",
     "anchors": "Fit anchors to labels, or draw them on an image.",
     "quantize": "Make a faster int8 model, calibrated on your images.",
-    "export": "Write a model as Darknet files, ONNX or Keras.",
+    "export": "Write a model as Darknet files, Keras, ONNX, LiteRT or a SavedModel.",
     "probe": "Find the resize mode and masks that weights of unknown origin need.",
     "labels": "Check labels, split them, or convert them to another format.",
     "app": "Try a model in the browser.",

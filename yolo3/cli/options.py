@@ -46,7 +46,7 @@ def add_model_source(parser: ArgumentParser, default: str = _DEFAULT_MODEL, also
         "--model",
         metavar="NAME|FILE",
         help=f"yolov3, yolov3-tiny, yolov3-spp, yolov4, yolov4-tiny, yolov7-tiny, starter,"
-        f" or a .keras, .h5, .weights or .onnx file{also}"
+        f" or a .keras, .h5, .weights or exported file{also}"
         f" (default: {default})",
     )
     group.add_argument("--cfg", type=Path, metavar="FILE", help="the Darknet cfg of a .weights file")
@@ -64,6 +64,20 @@ def add_model(parser: ArgumentParser) -> Any:
         "--score", type=float, default=0.3, help="the lowest score that is drawn and counted (default: 0.3)"
     )
     group.add_argument("--iou", type=float, default=0.45, help="NMS drops boxes that overlap more (default: 0.45)")
+    return group
+
+
+def add_graph_options(parser: ArgumentParser) -> Any:
+    group = parser.add_argument_group("what the graph holds")
+    group.add_argument("--decode", action="store_true", help="give boxes and scores, not raw heads")
+    group.add_argument("--nms", action="store_true", help="take a uint8 image, and give its final boxes")
+    group.add_argument("--score", type=float, default=0.3, help="with --nms: the lowest that is kept (default: 0.3)")
+    group.add_argument("--iou", type=float, default=0.45, help="with --nms: the most overlap (default: 0.45)")
+    group.add_argument("--max-detections", type=int, default=300, metavar="N", help="with --nms (default: 300)")
+    group.add_argument("--thresholds", type=Path, metavar="FILE", help="with --nms: replaces --score")
+    group.add_argument(
+        "--fixed-size", action="store_true", help="take one image of exactly --size, as LiteRT always does"
+    )
     return group
 
 

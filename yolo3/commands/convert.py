@@ -1,18 +1,20 @@
-"""`convert` and `export`: a model into another kind of file."""
+"""`convert`: Darknet's files as a Keras model."""
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING
 
 from yolo3.io.files import PathLike, write_atomically
 from yolo3.io.replacing import is_derived, require_replaceable
 from yolo3.models.anchors import Anchors
 from yolo3.models.destination import note_source, require_model_replaceable
-from yolo3.models.export import write_model
 from yolo3.models.heads.head import Resize
 from yolo3.models.keras.keras_file import check_suffix, save_keras
-from yolo3.models.loading import ModelLike, ModelOptions, load_network
+from yolo3.models.loading import load_network
 from yolo3.models.network import Network
+
+if TYPE_CHECKING:
+    from yolo3.deploy.checking import Check
 
 
 @dataclass(frozen=True)
@@ -23,11 +25,13 @@ class ModelFile:
         path: The model's file.
         files: Every file that was written.
         network: Its description, with `class_names`, `size`, `resize`, `anchors`, `masks` and `parameter_count`.
+        check: How far an exported graph is from `detect`, or None if it was not checked.
     """
 
     path: Path
     files: list[Path]
     network: Network
+    check: "Check | None" = None
 
     def __fspath__(self) -> str:
         return str(self.path)
@@ -72,25 +76,3 @@ def convert(
 
         write_atomically(plot, diagram(network))
     return ModelFile(output, [output, *plots], network)
-
-
-def export(
-    model: ModelLike | None = None,
-    output: PathLike | None = None,
-    *,
-    decode: bool = False,
-    force: bool = False,
-    **options: Unpack[ModelOptions],
-) -> ModelFile:
-    """Write a model as Darknet files, ONNX or Keras.
-
-    Args:
-        model: A model's name or file, or a Keras model.
-        output: A `.weights`, `.onnx`, `.keras` or `.h5` file. It is required.
-        decode: For ONNX: give boxes and scores, not the raw outputs.
-        force: Also replace a file that cannot be made again.
-    """
-    if output is None:
-        raise TypeError("export() needs the argument 'output'")
-    network = load_network(model, **options)
-    return ModelFile(Path(output), write_model(network, Path(output), decode, force), network)

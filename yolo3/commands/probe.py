@@ -7,10 +7,11 @@ from typing import NamedTuple, Unpack
 
 from yolo3.commands.inputs import labelled_data, read_options
 from yolo3.datasets.dataset import Dataset
+from yolo3.deploy.recipes import GraphOptions, format_of, make_recipe
+from yolo3.deploy.writing import check_destination, write_model
 from yolo3.evaluation.result import Evaluation
 from yolo3.inference.measuring import LabelledImages
 from yolo3.io.files import PathLike
-from yolo3.models.export import check_destination, write_model
 from yolo3.models.loading import ModelLike, ModelOptions, load_network
 from yolo3.models.network import Network
 
@@ -63,11 +64,15 @@ def probe(
     """
     given = load_network(model, **options)
     if output:
-        check_destination(Path(output), given, force)
+        check_destination(Path(output), format_of(Path(output)), given, force)
     labelled = LabelledImages(labelled_data(data, read_options(data_format, images, options), split, "val"))
     trials = [Trial(network, labelled.evaluate(network)) for network in _variants(given)]
     best = max(trials, key=lambda trial: trial.evaluation.map)
-    return Probe(trials, best, write_model(best.network, Path(output), force=force) if output else [])
+    if not output:
+        return Probe(trials, best, [])
+    to = format_of(Path(output))
+    recipe = make_recipe(best.network, to, GraphOptions())
+    return Probe(trials, best, write_model(best.network, Path(output), to, recipe, force=force).files)
 
 
 def _variants(network: Network) -> Iterator[Network]:

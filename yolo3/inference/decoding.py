@@ -1,6 +1,5 @@
 """From the heads' raw outputs to scored boxes."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -23,12 +22,6 @@ class Cells(NamedTuple):
     grid: tuple[int, int]  # rows, columns
     slots: Indices  # ascending
     predictions: Floats  # (slots, depth)
-
-
-def lowest_objectness(min_scores: Doubles) -> float:
-    """As a logit. A score never exceeds its objectness, so nearly every cell is rejected before any arithmetic."""
-    floor = min(min_scores.min(), 1) - _ROUNDING
-    return math.log(floor / (1 - floor)) if floor > 0 else -math.inf
 
 
 def likely_rows(objectness: Floats, lowest: float) -> Indices:
@@ -56,12 +49,17 @@ def decode(
     for cells, head in zip(heads, network.heads, strict=True):
         all_scores = head.scores(_NumpyOps(), cells.predictions)
         best = max(best, float(all_scores.max()))
-        rows, class_ids = np.nonzero(all_scores > min_scores.min() - _ROUNDING)
-        scores = all_scores[rows, class_ids].astype(np.float64).round(SCORE_DECIMALS)
-        passed = scores >= min_scores[class_ids]
-        boxes = _boxes(cells, rows[passed], head, canvas)
-        parts.append(Detections(boxes, scores[passed], class_ids[passed], network.class_names))
+        rows, class_ids, scores = passing(all_scores, min_scores)
+        parts.append(Detections(_boxes(cells, rows, head, canvas), scores, class_ids, network.class_names))
     return Detections.merge(parts), round(best, SCORE_DECIMALS)
+
+
+def passing(all_scores: Floats, min_scores: Doubles) -> tuple[Indices, Indices, Doubles]:
+    """The rows, classes and rounded scores that reach their class's minimum."""
+    rows, class_ids = np.nonzero(all_scores > min_scores.min() - _ROUNDING)
+    scores = all_scores[rows, class_ids].astype(np.float64).round(SCORE_DECIMALS)
+    passed = scores >= min_scores[class_ids]
+    return rows[passed], class_ids[passed], scores[passed]
 
 
 def _boxes(cells: Cells, rows: Indices, head: Head, canvas: tuple[int, int]) -> Doubles:

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from yolo3.errors import Yolo3Error, counted, require_fraction
-from yolo3.inference.decoding import decode, lowest_objectness
+from yolo3.inference.decoding import decode
 from yolo3.inference.engines import Engine, EngineName, Precision
 from yolo3.inference.engines.handle import EngineHandle
 from yolo3.inference.letterbox import Placement, prepare
@@ -21,6 +21,8 @@ from yolo3.io.files import PathLike, content_id
 from yolo3.io.images import ImageLike, LoadedImage, Pixels, as_image_file, is_upright, load_image
 from yolo3.io.runs import Setup
 from yolo3.io.thresholds_file import Thresholds, ThresholdsLike, as_thresholds
+from yolo3.models.exported import Nms, exported
+from yolo3.models.heads.head import lowest_bound
 from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_network
 from yolo3.models.network import Network
 from yolo3.parallel import ordered_map, stop_if_abandoned
@@ -37,6 +39,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SMALLEST_TILE = 64
+_DEFAULT_IOU = 0.45
 
 
 class Proposals(NamedTuple):
@@ -62,7 +65,7 @@ class YOLO:
     """A loaded model that detects. One instance may be used from several threads, and in worker processes.
 
     Args:
-        model_path: A model's name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a Keras model from `load_model`.
+        model_path: A model's name, a `.keras`, `.h5`, `.weights` or exported file, or a Keras model from `load_model`.
             By default `model_data/yolo.keras` or `model_data/yolo.h5` if there is one, else "yolov3".
         score: The lowest score that is reported.
         iou: NMS drops a box that overlaps a better one of its class by more than this.
@@ -109,17 +112,39 @@ class YOLO:
         self._own_size = model_image_size in ((None, None), [None, None])
         size = None if self._own_size else model_image_size
         aliases: dict[str, Any] = {"cfg": cfg_path, "classes": classes_path, "anchors": anchors_path, "size": size}
-        self._engine_settings = "openvino" if engine == "auto" and not gpu_num else engine, precision, many_images
         network = load_network(model_path, **{**aliases, **options})
         if self._own_size and network.has_fixed_size:
             raise Yolo3Error(f"{network.name} is built for one input size, so it cannot run each image at its own")
+        if engine == "auto" and not gpu_num and not exported(network):
+            engine = "openvino"
+        self._engine_settings = engine, precision, many_images
         self._start(network)
+        if self._nms_inside:
+            self._follow_the_file(self._nms_inside)
         self._watch = ModelWatch(model_path) if is_keras_model(model_path) else None
         self.class_names = list(self.network.class_names)
         self.anchors = np.array(self.network.anchors).reshape(-1, 2)
         self._picked_scores = self.thresholds.for_classes(self.class_names) if self.thresholds else None
         if self.thresholds:
             _warn_of_differences(self.thresholds, self.setup, self.network)
+
+    @property
+    def _nms_inside(self) -> Nms | None:
+        graph = exported(self.network)
+        return graph.recipe.nms if graph else None
+
+    def _follow_the_file(self, nms: Nms) -> None:
+        """What its NMS has dropped cannot be brought back."""
+        if self._own_size:
+            raise Yolo3Error(f"{self.network.name}: resizes each image itself, so it cannot run one at its own size")
+        if self.iou not in (_DEFAULT_IOU, nms.iou):
+            raise Yolo3Error(f"{self.network.name}: has NMS at {nms.iou:g} inside; export it again with that `iou`")
+        self.iou = nms.iou
+
+    @property
+    def lowest_scores(self) -> Doubles:
+        """For each class, the score below which the model reports nothing: 0, unless it was exported with NMS."""
+        return np.array(self._nms_inside.scores) if self._nms_inside else np.zeros(len(self.class_names))
 
     def _start(self, network: Network) -> None:
         if self.thresholds and self.thresholds.is_for_other_weights(network.weights_id(), network.fingerprint()):
@@ -170,7 +195,7 @@ class YOLO:
     @property
     def pixels_needed(self) -> int | None:
         """The side down to which a large JPEG may be decoded at a reduced scale, if at all."""
-        return None if self.tile or self._own_size else max(self.network.size)
+        return None if self.tile or self._own_size or self._nms_inside else max(self.network.size)
 
     def __str__(self) -> str:
         return f"{self.setup} on the {self.engine.device}"
@@ -260,15 +285,19 @@ class YOLO:
         if self._own_size:
             width, height = (max(side - side % network.stride, network.stride) for side in image.size)
             network = replace(network, size=(height, width))
+        if hasattr(self.engine, "propose"):  # an exported graph may do some of the steps below itself
+            return Proposals(*self.engine.propose(image, network, min_scores))
         canvas, placement = prepare(image, network, self.engine.short_sides)
-        cells = self.engine.cells(canvas, lowest_objectness(min_scores))
+        cells = self.engine.cells(canvas, lowest_bound(min_scores.min()))
         candidates, best = decode(cells, network, placement.canvas, min_scores)
         return Proposals(candidates, placement, best)
 
     def select(self, proposals: Proposals, iou: float) -> Detections:
         """The quick half of `detect`: NMS, and the way back to the image's pixels."""
         candidates, placement, _ = proposals
-        found = candidates[suppress(candidates, iou, self.network.heads[-1].distance_exponent, self.max_detections)]
+        found = candidates
+        if not self._nms_inside or self.tile or iou < self._nms_inside.iou:
+            found = found[suppress(found, iou, self.network.heads[-1].distance_exponent, self.max_detections)]
         capped = len(found) > self.max_detections
         boxes = placement.restore(found.boxes[: self.max_detections])
         # Rounded here, so that a file and the table in memory score the same.

@@ -8,9 +8,8 @@ import numpy as np
 
 from yolo3.io.images import LoadedImage, Pixels
 from yolo3.models.network import Network
+from yolo3.models.preprocessing import GREY
 from yolo3.structures.boxes import Doubles
-
-GREY = 128
 
 
 class Placement(NamedTuple):
@@ -60,13 +59,13 @@ def to_grey(pixels: Pixels) -> Pixels:
 
 
 def prepare(
-    image: LoadedImage, network: Network, short_sides: Sequence[float] | None = None
+    image: LoadedImage, network: Network, short_sides: Sequence[float] | None = None, keeps_colour: bool = False
 ) -> tuple[Pixels, Placement]:
     placement = place(*image.size, network, short_sides)
     (width, height), (left, top) = placement.resized, placement.offset
     resized = shrink(image.pixels, placement.resized)
-    if network.channels == 1:
+    if network.channels == 1 and not keeps_colour:
         resized = to_grey(resized)
-    canvas = np.full((*placement.canvas[::-1], network.channels), GREY, np.uint8)
+    canvas = np.full((*placement.canvas[::-1], resized.shape[2]), GREY, np.uint8)
     canvas[top : top + height, left : left + width] = resized
     return canvas, placement

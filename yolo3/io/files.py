@@ -18,6 +18,7 @@ MAX_DATA_SET_BYTES = 4 << 30  # of a file that holds the boxes of many images
 _PACKAGE = Path(__file__).parent.parent
 # Inside the package in a wheel, beside it in a checkout.
 MODEL_DATA = _PACKAGE / "model_data" if (_PACKAGE / "model_data").is_dir() else _PACKAGE.parent / "model_data"
+SAMPLE_IMAGES = _PACKAGE / "samples" if (_PACKAGE / "samples").is_dir() else _PACKAGE.parent / "test"
 
 
 def cache_folder(kind: str) -> Path:

@@ -29,6 +29,11 @@ class ImageSet:
     broken_links: Sequence[str] = ()  # where more images may be missing
     listed_paths: Sequence[str] = ()  # of a list in which some files are missing
 
+    def spread(self, most: int) -> list[Path]:
+        """Up to this many of the files, evenly spread."""
+        count = min(most, len(self.files))
+        return [self.folder / self.files[index * len(self.files) // count] for index in range(count)]
+
     def below(self, folder: Path) -> "ImageSet":
         """Named from `folder`, if that holds all the listed files. A missing subfolder shifts the common one."""
         inside = f"{str(folder).rstrip(os.sep)}{os.sep}"

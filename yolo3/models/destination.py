@@ -8,24 +8,24 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.replacing import is_empty, require_replaceable
 from yolo3.models.hashing import file_sha256, recall, remember
 from yolo3.models.keras.keras_file import KERAS_SUFFIXES, is_ours, read_keras
+from yolo3.models.loading import read_exported
 from yolo3.models.network import Network
-from yolo3.models.onnx.onnx_file import read_onnx
 from yolo3.models.weights import StoredWeights
 
 OTHER_WEIGHTS = "it holds other weights, which may be their only copy"
 
 
 def require_model_replaceable(path: Path, network: Network, force: bool) -> None:
-    """For a Keras or an ONNX file that `network` is about to be written to."""
+    """For a Keras file or an exported graph that `network` is about to be written to."""
     old = None
     with suppress(Yolo3Error, OSError):
         if path.is_file() and not force:
             is_keras = path.suffix.lower() in KERAS_SUFFIXES
-            old = (read_keras(path) if is_ours(path) else None) if is_keras else read_onnx(path)
+            old = (read_keras(path) if is_ours(path) else None) if is_keras else read_exported(path)
     if old is None:
         require_replaceable([path], force, is_empty)
         return
-    is_published = path.suffix.lower() == ".onnx" and bool(old.official)
+    is_published = path.suffix.lower() not in KERAS_SUFFIXES and bool(old.official)
     require_replaceable(
         [path], force, lambda _: is_published or has_source(path) or _same_weights(old, network), OTHER_WEIGHTS
     )

@@ -15,6 +15,7 @@ from yolo3.models.anchors import Anchors, format_anchors, parse_anchors
 from yolo3.models.architectures import ARCHITECTURES
 from yolo3.models.darknet.cfg import read_cfg
 from yolo3.models.darknet.weights import open_weights, read_header
+from yolo3.models.exported import SAVED_GRAPH, exported, read_litert, read_savedmodel
 from yolo3.models.heads.head import Resize
 from yolo3.models.keras.keras_file import KERAS_SUFFIXES, read_keras
 from yolo3.models.keras.weights import network_of
@@ -25,7 +26,7 @@ from yolo3.models.pretrained import OFFICIAL, fetch, recognise
 log = logging.getLogger(__name__)
 
 STARTER = MODEL_DATA / "starter.keras"
-MODEL_SUFFIXES = (*KERAS_SUFFIXES, ".onnx")  # any other file is taken for Darknet weights
+MODEL_SUFFIXES = (*KERAS_SUFFIXES, ".onnx", ".tflite")  # any other file is taken for Darknet weights
 _LOCAL_DEFAULTS = (Path("model_data/yolo.keras"), Path("model_data/yolo.h5"))
 _STANDARD_SETS = {80: "coco", 20: "voc"}
 
@@ -73,12 +74,12 @@ def load_network(
     resize: Resize | None = None,
     encoding: str = "utf-8",
 ) -> Network:
-    """A model by name, a `.keras`, `.h5`, `.weights` or `.onnx` file, or a Keras model. See `ModelOptions`."""
+    """A model by name, a `.keras`, `.h5`, `.weights` or exported file, or a Keras model. See `ModelOptions`."""
     if model is None or isinstance(model, str | os.PathLike):
         described = read_cfg(Path(cfg), encoding) if cfg else None
         name, path = _locate(model, may_fall_back=not (cfg or classes or anchors))
         network = replace(_read_file(name, path, described, encoding), name=name)
-        if path.suffix.lower() not in MODEL_SUFFIXES and path.with_suffix(".names").is_file():
+        if not exported(network) and path.suffix.lower() not in MODEL_SUFFIXES and path.with_suffix(".names").is_file():
             classes = classes or path.with_suffix(".names")
         if not (resize or network.resize_is_known):
             network = _with_resize_of_its_writer(network, path)
@@ -89,11 +90,17 @@ def load_network(
     else:
         network = network_of(model)
         network = replace(network, weights=[weights.checked(network.name) for weights in network.weights])
-    network = with_overrides(network, anchors, size, resize, encoding)
+    given, network = network, with_overrides(network, anchors, size, resize, encoding)
+    _require_room_for_changes(given, network)
     return replace(network, class_names=class_names_of(network, classes, encoding))
 
 
 def _read_file(name: str, path: Path, described: Network | None, encoding: str) -> Network:
+    if (path / SAVED_GRAPH).is_file() or path.suffix.lower() in (".onnx", ".tflite") or path.name == SAVED_GRAPH:
+        if described:
+            raise Yolo3Error(f"{path}: an exported model records its own layers, so it takes no `cfg`")
+        if path.exists():
+            return read_exported(path)
     if not path.is_file() and name in ARCHITECTURES:
         raise Yolo3Error(
             f"{name}: has no weights to download; give a .weights file as `model`, or train with `from_scratch=True`"
@@ -102,11 +109,23 @@ def _read_file(name: str, path: Path, described: Network | None, encoding: str) 
         raise Yolo3Error(f"{name}: no such model file; the named models are {', '.join(OFFICIAL)} and starter")
     if path.suffix.lower() in KERAS_SUFFIXES:
         return read_keras(path, described)
-    if path.suffix.lower() != ".onnx":
-        return _read_darknet(path, described, encoding)
-    if described:
-        raise Yolo3Error(f"{path}: an ONNX model records its own layers, so it takes no `cfg`")
-    return read_onnx(path)
+    return _read_darknet(path, described, encoding)
+
+
+def read_exported(path: Path) -> Network:
+    if path.is_dir() or path.name == SAVED_GRAPH:
+        return read_savedmodel(path if path.is_dir() else path.parent)
+    return read_onnx(path) if path.suffix.lower() == ".onnx" else read_litert(path)
+
+
+def _require_room_for_changes(given: Network, changed: Network) -> None:
+    """What is inside a finished graph cannot be overridden."""
+    if not (graph := exported(given)) or graph.runs_on_openvino:
+        return
+    if (graph.recipe.decode or graph.recipe.nms) and changed.anchors != given.anchors:
+        raise Yolo3Error(f"{given.name}: has its anchors inside; export it again with those `anchors`")
+    if graph.recipe.resizes and (changed.size, changed.resize) != (given.size, given.resize):
+        raise Yolo3Error(f"{given.name}: resizes each image itself; export it again with that `size` and `resize`")
 
 
 def _locate(model: PathLike | None, may_fall_back: bool) -> tuple[str, Path]:

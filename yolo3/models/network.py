@@ -34,9 +34,10 @@ class Network:
     class_names: tuple[str, ...] = ()
     official: str = ""  # the name of the published weights, if it has those
     trained_on: frozenset[str] = field(default=frozenset(), compare=False)  # the images' content ids
-    stated_weights_id: str = field(default="", compare=False)  # an ONNX file cannot give its weights
+    stated_weights_id: str = field(default="", compare=False)  # an exported graph cannot give its weights
     weights: Iterable[LayerWeights] = field(default=(), compare=False)
     name: str = field(default="", compare=False)
+    pinned: bool = field(default=False, compare=False)  # to `size`, though its layers would take any
     resize_is_known: bool = field(default=True, compare=False)  # false for a cfg that does not say
 
     def __repr__(self) -> str:
@@ -113,7 +114,7 @@ class Network:
     @cached_property
     def has_fixed_size(self) -> bool:
         """Whether its graphs are built for `size` alone."""
-        return any(layer.needs_fixed_size for layer in self.layers)
+        return self.pinned or any(layer.needs_fixed_size for layer in self.layers)
 
     @cached_property
     def takes_any_size(self) -> bool:

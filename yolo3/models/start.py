@@ -60,7 +60,7 @@ def _incomplete_network(
         return replace(read_cfg(path, encoding), name=name)
     if not with_weights and not cfg and name in ARCHITECTURES:  # no download is needed
         return replace(ARCHITECTURES[name](), name=name)
-    if model and path.is_file() and path.suffix.lower() not in MODEL_SUFFIXES:
+    if model and path.is_file() and path.suffix.lower() not in (*MODEL_SUFFIXES, ".pb"):
         candidates = [read_cfg(Path(cfg), encoding)] if cfg else [build() for build in ARCHITECTURES.values()]
         for candidate in candidates:
             if weights := open_backbone(path, candidate):

@@ -58,7 +58,7 @@ class StoredWeights:
     def __iter__(self) -> Iterator[LayerWeights]:
         if self.read is None:
             raise Yolo3Error(
-                f"{self.path}: an ONNX model only runs, on the openvino engine; use the model that it was made from"
+                f"{self.path}: an exported graph only runs, and not in Keras; use the model that it was made from"
             )
         return self.read()
 

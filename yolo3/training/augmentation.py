@@ -6,8 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from yolo3.inference.letterbox import GREY, shrink
+from yolo3.inference.letterbox import shrink
 from yolo3.io.images import Pixels
+from yolo3.models.preprocessing import GREY
 from yolo3.structures.boxes import Indices, box_areas
 from yolo3.training.targets import Kind, Objects
 

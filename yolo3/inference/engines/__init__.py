@@ -10,8 +10,8 @@ from typing import Literal, Protocol, get_args
 from yolo3.errors import Yolo3Error
 from yolo3.inference.decoding import Cells
 from yolo3.io.images import Pixels
+from yolo3.models.exported import exported
 from yolo3.models.network import Network
-from yolo3.models.onnx.onnx_file import OnnxWeights
 from yolo3.models.weights import Floats
 
 log = logging.getLogger(__name__)
@@ -44,7 +44,20 @@ def start_engine(network: Network, name: EngineName, precision: Precision, many_
     for option, value, choices in (("engine", name, EngineName), ("precision", precision, Precision)):
         if value not in get_args(choices):
             raise Yolo3Error(f"{option} is {value!r}, but must be one of {', '.join(get_args(choices))}")
-    if name == "keras" or (name == "auto" and not isinstance(network.weights, OnnxWeights)):
+    graph = exported(network)
+    if graph and not graph.runs_on_openvino:
+        from yolo3.inference.engines.graph_engine import GraphEngine
+
+        if name != "auto":
+            raise Yolo3Error(f"{network.name}: runs only in the runtime that it was exported for; leave out `engine`")
+        if precision == "float32" != graph.recipe.precision:
+            raise Yolo3Error(
+                f"{network.name}: is in {graph.recipe.precision}, so it cannot run with `precision='float32'`"
+            )
+        if graph.format == "savedmodel":
+            _refuse_keras_in_a_fork()
+        return GraphEngine(network, graph)
+    if name == "keras" or (name == "auto" and not graph):
         has_gpu = _gpu_is_present()
         if has_gpu or name == "keras":
             _refuse_keras_in_a_fork()

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 from numpy.typing import NDArray
 
 from yolo3.io.files import atomic_path, cache_folder, write_atomically
+from yolo3.models.exported import ExportedWeights
 from yolo3.models.hashing import file_sha256
 from yolo3.models.network import Network
-from yolo3.models.onnx.onnx_file import OnnxWeights
 
 GRAPH_VERSION = 1  # raise it whenever the graph of a network changes
 _MAX_CACHE_BYTES = 2 << 30
@@ -100,7 +100,7 @@ def _seal(path: Path) -> bytes:
 def _write_graph(ov: Any, network: Network, winograd: bool, path: Path) -> None:
     with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         weights = network.weights
-        source = weights.path if isinstance(weights, OnnxWeights) else _write_onnx(network, winograd, Path(folder))
+        source = weights.path if isinstance(weights, ExportedWeights) else _write_onnx(network, winograd, Path(folder))
         with atomic_path(path) as xml, atomic_path(path.with_suffix(_WEIGHTS)) as data:
             ov.serialize(ov.Core().read_model(source), str(xml), str(data))
 

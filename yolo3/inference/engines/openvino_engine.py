@@ -17,9 +17,10 @@ from yolo3.errors import Yolo3Error
 from yolo3.inference.decoding import Cells, likely_cells
 from yolo3.inference.engines.graph_cache import load_graph
 from yolo3.io.images import Pixels
+from yolo3.models.exported import exported
 from yolo3.models.heads.head import head_name
 from yolo3.models.network import Network
-from yolo3.models.onnx.onnx_file import OnnxWeights
+from yolo3.models.onnx.onnx_file import NETWORK_INPUT
 from yolo3.models.weights import Floats
 
 _CORES_FOR_AN_IMAGE = 4  # more threads than this spend their time waiting for each other
@@ -50,11 +51,11 @@ class OpenVinoEngine:
     def __init__(self, network: Network, float32: bool, many_images: bool) -> None:
         ov = import_openvino()
         core = ov.Core()
-        ready_made = network.weights if isinstance(network.weights, OnnxWeights) else None
+        ready_made = exported(network)
         # On Arm the default would be float16, whose cost in accuracy has not been measured.
         bfloat16 = not float32 and core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
         self.precision = "bfloat16" if bfloat16 else "float32"
-        if ready_made and ready_made.quantized:
+        if ready_made and ready_made.recipe.precision == "int8":
             if float32:
                 raise Yolo3Error(f"{ready_made.path}: is an int8 model, which cannot run with `precision='float32'`")
             self.precision, bfloat16 = "int8", False
@@ -75,6 +76,9 @@ class OpenVinoEngine:
             if "boxes" in graph.outputs[0].names:  # decoding is shared with the other engines, so stop at the heads
                 heads = graph.add_outputs([head_name(number) for number in range(len(network.heads))])
                 graph = ov.Model([output.get_node() for output in heads], graph.get_parameters())
+            for node in graph.get_ops() if ready_made else ():
+                if node.get_output_size() and NETWORK_INPUT in node.output(0).names:  # our canvases need no padding
+                    node.output(0).replace(graph.input(0))
             steps = ov.preprocess.PrePostProcessor(graph)
             steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
             steps.input().model().set_layout(ov.Layout("NCHW"))

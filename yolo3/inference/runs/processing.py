@@ -39,11 +39,12 @@ class Processor:
     ) -> None:
         require_fraction("`min_score`", min_score)
         self.yolo = yolo
-        self._shown_scores = yolo.class_scores
-        self._kept_scores = self._shown_scores if yolo.thresholds else np.minimum(self._shown_scores, min_score)
+        self._shown_scores = np.maximum(yolo.class_scores, yolo.lowest_scores)
+        wanted = self._shown_scores if yolo.thresholds else np.minimum(self._shown_scores, min_score)
+        self._kept_scores = np.maximum(wanted, yolo.lowest_scores)
         by_class = dict(zip(yolo.class_names, self._shown_scores.tolist(), strict=True))
         self.settings = Settings(
-            score=yolo.score,
+            score=max(yolo.score, float(yolo.lowest_scores.min())),
             min_score=float(self._kept_scores.min()),
             max_detections=yolo.max_detections,
             format=file_format,

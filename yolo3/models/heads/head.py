@@ -7,12 +7,14 @@ The arithmetic takes an `ops` argument, so that NumPy, `keras.ops` and the ONNX 
 """
 
 from collections.abc import Mapping, Sequence
+from math import inf, log
 from typing import Any, ClassVar, Literal, NamedTuple, Protocol, Self
 
 from msgspec import structs
 
 from yolo3.models.layers.layer import Activation, Layer, Positive, Shape
 from yolo3.structures.boxes import Doubles
+from yolo3.structures.detections import SCORE_DECIMALS
 
 Tensor = Any  # of whichever library `ops` belongs to
 BoxLoss = Literal["ciou", "paper"]
@@ -56,6 +58,12 @@ class Terms(NamedTuple):
     box: Tensor
     objectness: Tensor
     classes: Tensor
+
+
+def lowest_bound(min_score: float) -> float:
+    """The `score_bound` that a prediction needs. Nearly all fall below it, and are rejected before any arithmetic."""
+    floor = min(min_score, 1) - 10.0**-SCORE_DECIMALS  # rounding lifts a score by less than this
+    return log(floor / (1 - floor)) if floor > 0 else -inf
 
 
 def head_name(number: int) -> str:

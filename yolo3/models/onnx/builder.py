@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import onnx
 from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 Store = Callable[[NDArray[Any], str], onnx.TensorProto]
 _EMBEDDED_SIZE = 1024
@@ -18,7 +18,8 @@ class OnnxBuilder:
     A tensor is either planes, (batch, channels, height, width), or a table, (pixels, channels), of one image.
     """
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store = numpy_helper.from_array, prefix: str = "") -> None:
+        self._prefix = prefix  # keeps its names apart from those of another builder
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[onnx.TensorProto] = []
         self.tables: dict[str, str] = {}  # each with the name of its [height, width]
@@ -30,11 +31,44 @@ class OnnxBuilder:
         key = repr((kind, inputs, attributes))
         if key not in self._known:
             names = [given if isinstance(given, str) else self.constant(given, np.int64) for given in inputs]
-            self._known[key] = name = f"{kind.lower()}_{len(self.nodes)}"
+            self._known[key] = name = f"{self._prefix}{kind.lower()}_{len(self.nodes)}"
             self.nodes.append(helper.make_node(kind, names, [name], name, **attributes))
             if names[0] in self.tables and kind not in ("Reshape", "Shape"):
                 self.tables[name] = self.tables[names[0]]
         return self._known[key]
+
+    def best(self, values: str, count: str) -> tuple[str, str]:
+        """The highest values of a vector, best first, and their positions."""
+        name = self.node("TopK", values, count)
+        self.nodes[-1].output.append(f"{name}_positions")
+        return name, f"{name}_positions"
+
+    def repeat(self, goes_on: str, state: str, step: Callable[["OnnxBuilder", str], tuple[str, str]]) -> str:
+        """A while loop over one float tensor. `step` gives the next condition and the next state."""
+        prefix = f"{self._prefix}loop_{len(self.nodes)}_"
+        body, flag = OnnxBuilder(prefix=prefix), TensorProto.BOOL
+        condition, result = step(body, f"{prefix}state")
+        inputs: list[tuple[str, int, list[int] | None]] = [
+            ("round", TensorProto.INT64, []),
+            ("condition", flag, []),
+            ("state", TensorProto.FLOAT, None),
+        ]
+        graph = helper.make_graph(
+            body.nodes,
+            f"{prefix}body",
+            [helper.make_tensor_value_info(prefix + name, kind, shape) for name, kind, shape in inputs],
+            [
+                helper.make_tensor_value_info(condition, flag, []),
+                helper.make_tensor_value_info(result, TensorProto.FLOAT, None),
+            ],
+            body.constants,
+        )
+        name = f"{prefix}result"
+        self.nodes.append(helper.make_node("Loop", ["", goes_on, state], [name], name, body=graph))
+        return name
+
+    def cast(self, tensor: str, kind: int = TensorProto.FLOAT) -> str:
+        return self.node("Cast", tensor, to=kind)
 
     def named(self, tensor: str, name: str) -> str:
         self.nodes.append(helper.make_node("Identity", [tensor], [name], name))
@@ -46,7 +80,7 @@ class OnnxBuilder:
         if key and key in self._known:
             return self._known[key]
         store: Store = self._store if array.size > _EMBEDDED_SIZE else numpy_helper.from_array
-        self.constants.append(store(array, name := f"constant_{len(self.constants)}"))
+        self.constants.append(store(array, name := f"{self._prefix}constant_{len(self.constants)}"))
         if key:
             self._known[key] = name
         return name

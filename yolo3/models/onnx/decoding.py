@@ -1,78 +1,46 @@
 """Box decoding as ONNX nodes, for programs that run an exported model without this package."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from types import EllipsisType
-from typing import Any
-
-from onnx import TensorProto
-
-from yolo3.models.heads.head import Head, Priors
+from yolo3.models.heads.head import CellSize, Head, Priors
 from yolo3.models.onnx.builder import OnnxBuilder
-
-_LAST_AXIS = 4  # of (batch, rows, columns, anchors, depth); OpenCV needs it spelled out
-
-
-@dataclass(frozen=True)
-class _Tensor:
-    """A value in the graph, with the operators that a head uses."""
-
-    graph: OnnxBuilder
-    name: str
-    depth: int = 0  # the length of the last axis, where it is to be sliced
-
-    def apply(self, kind: str, *others: Any, **attributes: Any) -> "_Tensor":
-        names = [each.name if isinstance(each, _Tensor) else self.graph.constant(each) for each in others]
-        return _Tensor(self.graph, self.graph.node(kind, self.name, *names, **attributes))
-
-    def __add__(self, other: Any) -> "_Tensor":
-        return self.apply("Add", other)
-
-    def __sub__(self, other: Any) -> "_Tensor":
-        return self.apply("Sub", other)
-
-    def __mul__(self, other: Any) -> "_Tensor":
-        return self.apply("Mul", other)
-
-    def __getitem__(self, index: tuple[EllipsisType, slice]) -> "_Tensor":
-        start, stop, _ = index[1].indices(self.depth)
-        return _Tensor(self.graph, self.graph.node("Slice", self.name, [start], [stop], [_LAST_AXIS]))
+from yolo3.models.onnx.values import LAST_AXIS, OnnxOps, Value
 
 
-class _Ops:
-    def sigmoid(self, values: _Tensor) -> _Tensor:
-        return values.apply("Sigmoid")
-
-    def softmax(self, values: _Tensor) -> _Tensor:
-        return values.apply("Softmax", axis=_LAST_AXIS)
-
-    def exp(self, values: _Tensor) -> _Tensor:
-        return values.apply("Exp")
-
-    def minimum(self, values: _Tensor, limit: float) -> _Tensor:
-        return values.apply("Min", limit)
-
-    def maximum(self, values: _Tensor, limit: float) -> _Tensor:
-        return values.apply("Max", limit)
-
-    def concatenate(self, parts: Sequence[_Tensor], axis: int) -> _Tensor:
-        return parts[0].apply("Concat", *parts[1:], axis=axis % (_LAST_AXIS + 1))
-
-
-def decode_head(graph: OnnxBuilder, raw: str, head: Head, cell_size: tuple[float, float]) -> tuple[str, str]:
+def decode_head(graph: OnnxBuilder, raw: str, head: Head, cell_size: CellSize) -> tuple[str, str]:
     """(batch, boxes, 4) corners in input pixels, and (batch, boxes, classes) scores."""
     node = graph.node
-    cell = _Tensor(graph, node("Reshape", raw, [0, 0, 0, 1, head.channels]), head.channels)
-    spread = head.side_by_side(_Ops(), cell).name
-    predictions = _Tensor(graph, node("Reshape", spread, [0, 0, 0, head.anchor_count, head.depth]), head.depth)
 
-    def positions(axis: int) -> _Tensor:
+    def positions(axis: int) -> Value:
         """0, 1, 2 and so on along the rows or the columns."""
-        steps = node("Cast", node("Range", 0, node("Gather", node("Shape", raw), axis), 1), to=TensorProto.FLOAT)
-        return _Tensor(graph, node("Reshape", steps, [-1, *[1] * (_LAST_AXIS - axis)]))
+        steps = graph.cast(node("Range", 0, node("Gather", node("Shape", raw), axis), 1))
+        return Value(graph, node("Reshape", steps, [-1, *[1] * (LAST_AXIS - axis)]))
 
-    rows, columns = positions(1), positions(2)
+    predictions, rows, columns = _predictions(graph, raw, head), positions(1), positions(2)
     cells = columns * (1, 0) + rows * (0, 1)
-    boxes = head.boxes(_Ops(), predictions, Priors(cells, cell_size, head.own_anchors(cell_size)))
-    scores = head.scores(_Ops(), predictions)
+    boxes = head.boxes(OnnxOps(), predictions, Priors(cells, cell_size, head.own_anchors(cell_size)))
+    scores = head.scores(OnnxOps(), predictions)
     return node("Reshape", boxes.name, [0, -1, 4]), node("Reshape", scores.name, [0, -1, head.classes])
+
+
+def decode_likely(graph: OnnxBuilder, raw: str, head: Head, cell_size: CellSize, lowest: float) -> tuple[str, str]:
+    """Of one image, just the predictions whose score bound is above `lowest`: (boxes, 4) and (boxes, classes)."""
+    node, predictions = graph.node, _predictions(graph, raw, head)
+    bounds = node("Reshape", head.score_bound(predictions).name, [-1])
+    is_likely = node("Greater", node("Slice", bounds, [1], [2**31 - 1]), graph.constant(lowest))
+    with_the_first = node("Concat", graph.constant([True], bool), is_likely, axis=0)  # so that no tensor is empty
+    slots = node("Reshape", node("NonZero", with_the_first), [-1])
+
+    rows = node("Gather", node("Reshape", predictions.name, [1, 1, 1, -1, head.depth]), slots, axis=3)
+    likely = Value(graph, rows, head.depth)
+    cell, columns = node("Unsqueeze", node("Div", slots, head.anchor_count), [1]), node("Shape", raw, start=2, end=3)
+    cells = graph.cast(node("Concat", node("Mod", cell, columns), node("Div", cell, columns), axis=1))
+    anchors = node("Gather", graph.constant(head.own_anchors(cell_size)), node("Mod", slots, head.anchor_count))
+    boxes = head.boxes(OnnxOps(), likely, Priors(Value(graph, cells), cell_size, Value(graph, anchors)))
+    return node("Reshape", boxes.name, [-1, 4]), node(
+        "Reshape", head.scores(OnnxOps(), likely).name, [-1, head.classes]
+    )
+
+
+def _predictions(graph: OnnxBuilder, raw: str, head: Head) -> Value:
+    cell = Value(graph, graph.node("Reshape", raw, [0, 0, 0, 1, head.channels]), head.channels)
+    spread = head.side_by_side(OnnxOps(), cell).name
+    return Value(graph, graph.node("Reshape", spread, [0, 0, 0, head.anchor_count, head.depth]), head.depth)

@@ -15,19 +15,15 @@ from yolo3.models.layers.weighted import Connected, Convolutional, Local
 from yolo3.models.network import Network
 from yolo3.models.onnx import moves
 from yolo3.models.onnx.builder import OnnxBuilder, Store
-from yolo3.models.onnx.decoding import decode_head
 from yolo3.models.onnx.winograd import winograd_convolution
 from yolo3.models.weights import Floats
 
 _OPSET, _IR_VERSION = 18, 8
 
 
-def build_onnx(
-    network: Network, winograd: bool = False, decoded: bool = False, store: Store = numpy_helper.from_array
-) -> onnx.ModelProto:
+def build_onnx(network: Network, winograd: bool = False, store: Store = numpy_helper.from_array) -> onnx.ModelProto:
     """RGB in 0..1, channels first, to one raw, channels-last output for each head.
 
-    With `decoded` the outputs are `boxes` and `scores` instead.
     With `winograd` the graph does less arithmetic, is larger, and takes one image at a time.
     `store` makes the tensor for each large constant, and may keep its data outside the graph.
     """
@@ -85,16 +81,6 @@ def build_onnx(
                 raise Yolo3Error(f"layer {len(outputs)}: [{layer.kind()}] cannot be built in ONNX")
         tensor = _activate(graph, tensor, getattr(layer, "activation", "linear"))
         outputs.append(tensor)
-    if decoded:
-        results = [
-            decode_head(graph, raw.name, head, cell_size)
-            for raw, head, cell_size in zip(heads, network.heads, network.cell_sizes, strict=True)
-        ]
-        boxes, scores = (graph.node("Concat", *each, axis=1) for each in zip(*results, strict=True))
-        heads = [
-            _value(graph.named(boxes, "boxes"), [batch, "count", 4]),
-            _value(graph.named(scores, "scores"), [batch, "count", network.class_count]),
-        ]
     sides = network.size if network.has_fixed_size else ("height", "width")
     image = _value("image", [batch, network.channels, *sides])
     return helper.make_model(

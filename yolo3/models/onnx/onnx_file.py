@@ -1,43 +1,34 @@
-"""Our ONNX files: raw heads or decoded boxes, in float32 or int8, with the network's description inside."""
+"""Our ONNX files, with the network's description inside."""
 
 import json
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from yolo3.errors import Yolo3Error
-from yolo3.io.files import atomic_path
+from yolo3.models.exported import RECIPE_KEY, Recipe, from_records, records
 from yolo3.models.hashing import file_sha256, remembered
-from yolo3.models.metadata import METADATA_KEY, decode_metadata, encode_metadata
 from yolo3.models.network import Network
-from yolo3.models.weights import StoredWeights
+
+NETWORK_INPUT = "network_input"  # in a graph that pads or resizes its image first
 
 
-@dataclass
-class OnnxWeights(StoredWeights):
-    """Weights that exist only inside a finished graph."""
-
-    quantized: bool
-
-
-def save_onnx(model: Any, network: Network, path: Path) -> None:
+def encode_onnx(model: Any, network: Network, recipe: Recipe) -> bytes:
     model.producer_name = "yolo3"
-    model.metadata_props.add(
-        key=METADATA_KEY, value=encode_metadata(replace(network, stated_weights_id=network.weights_id()))
-    )
-    model.metadata_props.add(key="names", value=json.dumps(dict(enumerate(network.class_names))))  # as viewers expect
-    with atomic_path(path) as temporary:
-        temporary.write_bytes(model.SerializeToString())
+    names = json.dumps(dict(enumerate(network.class_names)))  # as viewers expect
+    for key, value in (records(network, recipe) | {"names": names}).items():
+        model.metadata_props.add(key=key, value=value)
+    return model.SerializeToString()
 
 
 def read_onnx(path: Path) -> Network:
     # Importing onnx takes as long as all the rest of a start.
-    text, quantized = json.loads(remembered(f"onnx {file_sha256(path)}", lambda: json.dumps(_inspect(path)).encode()))
-    return replace(decode_metadata(text, path), weights=OnnxWeights(path.absolute(), None, quantized))
+    texts = remembered(f"onnx records {file_sha256(path)}", lambda: json.dumps(_records_in(path)).encode())
+    return from_records(json.loads(texts), path, "onnx")
 
 
-def _inspect(path: Path) -> tuple[str, bool]:
-    """The file's metadata, and whether it is in int8."""
+def _records_in(path: Path) -> dict[str, str]:
     import onnx
     from google.protobuf.message import DecodeError
 
@@ -45,8 +36,18 @@ def _inspect(path: Path) -> tuple[str, bool]:
         model = onnx.load_model(path, format="protobuf", load_external_data=False)
     except DecodeError as error:
         raise Yolo3Error(f"{path}: is not an ONNX model, or is cut short") from error
-    text = next((entry.value for entry in model.metadata_props if entry.key == METADATA_KEY), None)
-    tensors = [*model.graph.initializer, *(each.t for node in model.graph.node for each in node.attribute)]
-    if not isinstance(text, str) or any(tensor.external_data for tensor in tensors):
-        raise Yolo3Error(f"{path}: was not written by yolo3's export or quantize, so its outputs are unknown")
-    return text, any(node.op_type == "DequantizeLinear" for node in model.graph.node)
+    if _refers_to_other_files(model.graph):
+        return {}
+    # Version 0.1.0 wrote no recipe.
+    is_quantized = any(node.op_type == "DequantizeLinear" for node in model.graph.node)
+    is_decoded = any(output.name == "boxes" for output in model.graph.output)
+    recipe = Recipe(decode=is_decoded, precision="int8" if is_quantized else "float32")
+    texts = {entry.key: entry.value for entry in model.metadata_props if isinstance(entry.value, str)}
+    return {RECIPE_KEY: msgspec.json.encode(recipe).decode()} | texts
+
+
+def _refers_to_other_files(graph: Any) -> bool:
+    attributes = [each for node in graph.node for each in node.attribute]
+    tensors = [*graph.initializer, *(each.t for each in attributes)]
+    subgraphs = [each.g for each in attributes if each.HasField("g")]
+    return any(tensor.external_data for tensor in tensors) or any(map(_refers_to_other_files, subgraphs))

@@ -1,32 +1,21 @@
-"""int8 models, calibrated on the user's images with NNCF."""
+"""int8 ONNX graphs, calibrated on the user's images with NNCF."""
 
 import logging
 import os
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error
 from yolo3.inference.engines.openvino_engine import import_openvino
-from yolo3.inference.letterbox import prepare
-from yolo3.io.images import Pixels, load_image
-from yolo3.models.destination import note_source, require_model_replaceable
-from yolo3.models.network import Network
-from yolo3.models.onnx.onnx_file import save_onnx
+from yolo3.io.images import Pixels
 from yolo3.models.weights import Floats
 
-log = logging.getLogger(__name__)
 
-
-def write_int8(network: Network, images: Sequence[Path], output: Path, force: bool = False) -> int:
-    """Returns how many of the images could be read and calibrated on."""
-    if output.suffix.lower() != ".onnx":
-        raise Yolo3Error(f"{output}: the model's name must end in .onnx")
-    require_model_replaceable(output, network, force)
+def quantize_onnx(model: Any, canvases: Sequence[Pixels]) -> Any:
     os.environ.update(NNCF_CI="1", ORT_DISABLE_TELEMETRY="1")  # each of the two would report its use
     import_openvino()
     try:
@@ -35,24 +24,13 @@ def write_int8(network: Network, images: Sequence[Path], output: Path, force: bo
     except ImportError as error:
         raise Yolo3Error("quantize needs NNCF; in the project's folder, run: pip install '.[int8]'") from error
 
-    from yolo3.models.onnx.graph import build_onnx
-
-    canvases = []
-    for path in images:
-        try:
-            canvases.append(prepare(load_image(path, max(network.size)), network)[0])
-        except Yolo3Error as error:
-            log.warning("%s", error)
-    if not canvases:
-        raise Yolo3Error("none of the images can be read, so there is nothing to calibrate on")
-
     def as_input(canvas: Pixels) -> dict[str, Floats]:
         return {"image": np.asarray(canvas.transpose(2, 0, 1)[None] / 255, np.float32)}
 
     logging.getLogger("nncf").setLevel(logging.ERROR)  # its own set_log_level also changes handlers that it did not add
     with redirect_stdout(sys.stderr):  # its progress bars
         model = nncf.quantize(
-            build_onnx(network),
+            model,
             nncf.Dataset(canvases, as_input),
             preset=nncf.QuantizationPreset.MIXED,  # leaky activations are far from symmetric
             subset_size=len(canvases),
@@ -60,9 +38,7 @@ def write_int8(network: Network, images: Sequence[Path], output: Path, force: bo
             advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE),
         )
     _make_activations_unsigned(model)
-    save_onnx(model, network, output)
-    note_source(output, network)
-    return len(canvases)
+    return model
 
 
 def _make_activations_unsigned(model: Any) -> None:

@@ -1,0 +1,129 @@
+"""Runs an exported file in its own runtime, and compares what it finds with `detect`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from yolo3.errors import counted
+from yolo3.inference.detector import YOLO, Proposals
+from yolo3.inference.engines.graph_engine import GraphEngine
+from yolo3.inference.engines.runtimes import RUNTIMES
+from yolo3.inference.letterbox import place, shrink
+from yolo3.io.images import LoadedImage
+from yolo3.models.exported import ExportedWeights, Nms
+from yolo3.models.network import Network
+from yolo3.structures.boxes import Doubles, Grouped, overlapping_pairs
+from yolo3.structures.detections import Detections
+
+
+class _Tolerance(NamedTuple):
+    score: float
+    box: float  # as a share of the box's longer side
+
+
+_SAME_PIXELS = {"float32": _Tolerance(0.005, 0.005), "float16": _Tolerance(0.05, 0.05)}
+# Each library rounds a resized pixel in its own way, which has moved a score by up to 0.04.
+_OWN_RESIZING = _Tolerance(0.15, 0.15)
+_SMALL_BOX = 0.1  # of the image's longer side; a smaller box is judged as if it were this large
+_BEST = 100  # candidates in each image, for a file without NMS
+_NMS_SLACK = 0.05  # of IoU, and as a share of the detections: a near tie may fall either way
+
+
+@dataclass(frozen=True)
+class Check:
+    """How far an exported file is from `detect` in float32.
+
+    Attributes:
+        runtime: What ran the file.
+        images: How many images were compared.
+        boxes: How many of the file's boxes were compared.
+        box_difference: The largest difference of a corner, in the image's pixels.
+        score_difference: The largest difference of a score.
+    """
+
+    runtime: str
+    images: int
+    boxes: int
+    box_difference: float
+    score_difference: float
+
+    def __str__(self) -> str:
+        start = f"Checked in {self.runtime} on {counted(self.images, 'image')}"
+        if not self.boxes:
+            return f"{start}: like detect, it finds nothing there; `images` with its objects would show more"
+        return (
+            f"{start}: {counted(self.boxes, 'box')} as from detect; the largest difference is"
+            f" {self.box_difference:.2g} pixels and {self.score_difference:.2g} in score"
+        )
+
+
+class Disagreement(Exception):
+    pass
+
+
+def check_graph(written: Network, graph: ExportedWeights, original: YOLO, images: Iterable[LoadedImage]) -> Check:
+    """Raises `Disagreement`."""
+    recipe, differences = graph.recipe, []
+    compare = partial(_compare, GraphEngine(written, graph), written, original, recipe.nms)
+    for image in images:
+        if recipe.resizes:  # also without its resizing, so that all the rest is held to the tight tolerance
+            compare(LoadedImage.of(shrink(image.pixels, place(*image.size, written).resized)), _SAME_PIXELS["float32"])
+        differences.append(compare(image, _OWN_RESIZING if recipe.resizes else _SAME_PIXELS[recipe.precision]))
+    rows = np.concatenate(differences)
+    return Check(RUNTIMES[graph.format].title, len(differences), len(rows), *rows.max(axis=0, initial=0).tolist())
+
+
+def _compare(
+    engine: GraphEngine, written: Network, original: YOLO, nms: Nms | None, image: LoadedImage, tolerance: _Tolerance
+) -> Doubles:
+    """Each box is looked for among the other side's candidates, where a tie in NMS or at a threshold cannot hide it."""
+    classes, small_box = written.class_count, _SMALL_BOX * max(image.size)
+    # Without NMS: a score that some candidates reach, however little the model finds in this image.
+    floors = np.array(nms.scores) if nms else np.full(classes, original.propose(image, np.ones(classes)).best_score / 2)
+    lower = np.maximum(floors - tolerance.score, floors / 4)
+    proposals = original.propose(image, lower)
+    ours, theirs = _in_image(proposals), _in_image(Proposals(*engine.propose(image, written, lower)))
+    if nms:
+        expected = original.select(proposals, nms.iou)
+        _require_the_same_survivors(theirs, expected, nms, tolerance.score)
+        return _differences(theirs, ours, tolerance, small_box)
+    _differences(ours[ours.scores >= floors[0]][:_BEST], theirs, tolerance, small_box)
+    return _differences(theirs[theirs.scores >= floors[0]][:_BEST], ours, tolerance, small_box)
+
+
+def _in_image(proposals: Proposals) -> Detections:
+    return replace(proposals.candidates, boxes=proposals.placement.restore(proposals.candidates.boxes))
+
+
+def _differences(found: Detections, candidates: Detections, tolerance: _Tolerance, small_box: float) -> Doubles:
+    """For each detection, how far the most similar candidate of its class is, in pixels and in score."""
+    rows, by_class = [], {each: candidates[candidates.class_ids == each] for each in np.unique(found.class_ids)}
+    for box, score, class_id in zip(found.boxes, found.scores, found.class_ids, strict=True):
+        same = by_class[class_id]
+        gaps = np.column_stack([np.abs(same.boxes - box).max(axis=1), np.abs(same.scores - score)])
+        excess = (gaps / (tolerance.box * max(*(box[2:] - box[:2]), small_box), tolerance.score)).max(axis=1)
+        if not (excess <= 1).any():
+            corners = ", ".join(f"{corner:.0f}" for corner in box)
+            raise Disagreement(f"only one of them finds {found.class_names[class_id]} at {corners} with {score:.3f}")
+        rows.append(gaps[excess.argmin()])
+    return np.reshape(rows, (-1, 2))
+
+
+def _require_the_same_survivors(found: Detections, expected: Detections, nms: Nms, margin: float) -> None:
+    """Each clear detection must be in the file's, or overlap one that may have won against it. Few may be extra."""
+    floors = np.array(nms.scores) + margin
+    if expected.capped and len(found):
+        floors = np.maximum(floors, found.scores[-1] + margin)
+    clear = expected[expected.scores >= floors[expected.class_ids]]
+    pairs = overlapping_pairs(_grouped(clear), _grouped(found), max(nms.iou - _NMS_SLACK, 0))
+    if (missing := len(clear) - len(np.unique(pairs.first))) > _NMS_SLACK * len(clear):
+        raise Disagreement(f"it lacks {missing} of the {len(clear)} detections in an image")
+    if np.count_nonzero(found.scores >= floors[found.class_ids]) > (1 + _NMS_SLACK) * len(expected) + 1:
+        raise Disagreement(f"it has {len(found)} detections in an image, where detect has {len(expected)}")
+
+
+def _grouped(found: Detections) -> Grouped:
+    return Grouped(found.boxes, found.class_ids)

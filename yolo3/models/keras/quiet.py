@@ -1,0 +1,39 @@
+"""Imports TensorFlow, or Keras on top of it, set up for speed and kept quiet."""
+
+import os
+import platform
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from typing import Any
+
+from yolo3.io.files import cache_folder
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+if platform.machine().lower() in ("x86_64", "amd64"):  # by default only the newest processors get oneDNN's kernels
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+if "tf_xla_persistent_cache" not in (_flags := os.environ.get("TF_XLA_FLAGS", "")) and shutil.which("nvidia-smi"):
+    os.environ["TF_XLA_FLAGS"] = f'{_flags} --tf_xla_persistent_cache_directory="{cache_folder("xla")}"'.strip()
+
+
+@contextmanager
+def no_standard_error() -> Iterator[None]:
+    """Also for compiled libraries, which write past `sys.stderr`."""
+    if sys.stderr:
+        sys.stderr.flush()
+    standard_error = os.dup(2)
+    try:
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), 2)
+        yield
+    finally:
+        os.dup2(standard_error, 2)
+        os.close(standard_error)
+
+
+def quiet_import(name: str) -> Any:
+    with no_standard_error():  # TensorFlow greets there before it reads its log level
+        return import_module(name)
