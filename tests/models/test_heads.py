@@ -155,6 +155,12 @@ def test_yolov2_counts_its_anchors_in_cells():
         load_network(weights, anchors=[(10, 11), (20, 22), (40, 32)])
 
 
+def test_anchors_in_cells_are_judged_at_the_size_that_is_asked_for():
+    weights, anchors = write_model(Path(), KINDS["region"]), ((1, 1), (5, 5), (15, 15))
+    assert load_network(weights, size=256, anchors=anchors).anchors == anchors
+    assert load_source("toy.cfg", size=256, anchors=anchors).anchors == anchors
+
+
 def test_yolov1_has_no_anchors():
     draw_squares(colours=("red",), images=2)
     network = replace(load_network(write_model(Path(), KINDS["detection"])), class_names=("red", "blue"))

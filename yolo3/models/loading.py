@@ -149,11 +149,11 @@ def with_overrides(
     resize: Resize | None = None,
     encoding: str = "utf-8",
 ) -> Network:
-    if anchors:
-        network = network.with_anchors(_read_anchors(anchors, network, encoding))
     if size is not None:
         height, width = size if isinstance(size, Iterable) else (size, size)
         network = network.with_size((int(height), int(width)))
+    if anchors:
+        network = network.with_anchors(_read_anchors(anchors, network, encoding))
     if resize not in (None, *get_args(Resize)):
         raise Yolo3Error(f"resize is {resize!r}, but must be 'letterbox' or 'stretch'")
     return replace(network, resize=resize, resize_is_known=True) if resize else network

@@ -40,15 +40,14 @@ def load_source(model: ModelLike | None, with_weights: bool = True, **options: U
     network = None
     if model is None or isinstance(model, str | os.PathLike):
         network = _incomplete_network(model, options.get("cfg"), with_weights, encoding)
-    # The size comes last, because YOLOv1 can take another only once its weights are gone.
-    size = options.pop("size", None)
-    if network:
-        network = with_overrides(network, options.get("anchors"), None, options.get("resize"), encoding)
-    else:
-        network = load_network(model, **options)
+    # These come last, because YOLOv1 can take another size only once its weights are gone.
+    anchors, size = options.pop("anchors", None), options.pop("size", None)
+    if anchors and not network:
+        options["anchors"], options["size"] = anchors, size
+    network = network or load_network(model, **options)
     if not with_weights:
         network = replace(network, weights=(), trained_on=frozenset())
-    return with_overrides(network, size=size)
+    return with_overrides(network, anchors, size, options.get("resize"), encoding)
 
 
 def _incomplete_network(
