@@ -45,7 +45,9 @@ def test_the_resize_is_that_of_the_program_that_wrote_the_weights(kind, header, 
     assert load_network(weights, resize="letterbox").resize == "letterbox" and "letter_box" not in caplog.text
     assert load_network(weights).resize == resize
     assert (f"images are {resize}ed" in caplog.text) == (not stated)
-    assert load_network(yolo3.export(weights, "out/again.weights")).resize == resize
+    again = yolo3.export(weights, "out/again.weights")
+    Path("silent.cfg").write_text(KINDS.get(kind, toy_cfg()))
+    assert load_network(again).resize == load_network(again, cfg="silent.cfg").resize == resize
 
 
 @pytest.mark.slow

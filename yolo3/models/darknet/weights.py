@@ -134,7 +134,9 @@ def _read(path: Path, header: Header, network: Network) -> Iterator[LayerWeights
 
 def encode_weights(network: Network) -> bytes:
     """Darknet's epsilon is fixed, so the difference to the network's goes into the variances."""
-    parts = [struct.pack("<iiiq", 0, 2, 0, 0)]
+    # With the forks' header, a stretched model stays stretched beside a cfg that has no letter_box.
+    revision = 5 if network.resize == "stretch" != network.heads[0].usual_resize else 0
+    parts = [struct.pack("<iiiq", 0, 2, revision, 0)]
     for place, weights in zip(network.weighted_layers, network.weights, strict=True):
         arrays = weights.named()
         if weights.norm and network.epsilon != DARKNET_EPSILON:
