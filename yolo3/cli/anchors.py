@@ -47,7 +47,7 @@ def run(arguments: Namespace) -> None:
     ]
     print_table(["Anchors", "Mean IoU", "Best possible recall", *grids], rows)
     if result.is_worthwhile:
-        print(f"\nThese are clearly better: train with --model {network.name} --anchors {arguments.output}")
+        print(f"\nThese are clearly better: train this model at this size with --anchors {arguments.output}")
     else:
         print("\nNot worth it: the model's own anchors suit these objects nearly as well.")
     print(f"Wrote {' and '.join(map(str, result.files))}")

@@ -60,10 +60,13 @@ def _incomplete_network(
     if not with_weights and not cfg and name in ARCHITECTURES:  # no download is needed
         return replace(ARCHITECTURES[name](), name=name)
     if model and path.is_file() and path.suffix.lower() not in (*MODEL_SUFFIXES, ".pb"):
-        candidates = [read_cfg(Path(cfg), encoding)] if cfg else [build() for build in ARCHITECTURES.values()]
-        for candidate in candidates:
+        if cfg:
+            candidates = {name: read_cfg(Path(cfg), encoding)}
+        else:
+            candidates = {f"{name} as {each}": build() for each, build in ARCHITECTURES.items()}
+        for label, candidate in candidates.items():
             if weights := open_backbone(path, candidate):
-                return replace(candidate, weights=weights, name=name)
+                return replace(candidate, weights=weights, name=label)
     return None
 
 

@@ -67,7 +67,7 @@ def fit(
 
     stages = plan.stages(len(training.paths), loaded=start.loaded > 0)
     epochs = stages[-1].epochs.stop
-    _log_start(training, validation, epochs, batches.canvas, len(devices), len(history))
+    _log_start(training, validation, epochs, batches.canvas, start.network.resize, len(devices), len(history))
     own_callbacks = [
         SetEpoch(batches, MOSAIC_SHARE, plan.mosaic_until(epochs)),
         *([] if verbose else [ProgressBar()]),
@@ -110,16 +110,23 @@ def _checkpoint_to_resume(output: Path, job: dict[str, Any], resume: bool) -> Ch
         return Checkpoint(job, history=[], weights=[], optimiser=[])
     saved = read_checkpoint(output / CHECKPOINT)
     if changed := [name for name in job if job[name] != saved.job.get(name)]:
-        raise Yolo3Error(f"{output}: was started with other {' and '.join(changed)}; resume it with the same options")
+        words = " and ".join(changed).replace("model", "model, anchors, size or resize")
+        raise Yolo3Error(f"{output}: was started with other {words}; resume it with the same options")
     return saved
 
 
 def _log_start(
-    training: Examples, validation: Examples, epochs: int, canvas: tuple[int, int], gpus: int, epochs_done: int
+    training: Examples,
+    validation: Examples,
+    epochs: int,
+    canvas: tuple[int, int],
+    resize: str,
+    gpus: int,
+    epochs_done: int,
 ) -> None:
     device = f"{counted(gpus, 'GPU')} in mixed precision" if gpus else "the CPU"
     resuming = f"; resuming after epoch {epochs_done}" if epochs_done else ""
     log.info(
         f"Training on {counted(len(training.paths), 'image')} and validating on {len(validation.paths)},"
-        f" for {counted(epochs, 'epoch')}, at {canvas[1]}x{canvas[0]} on {device}{resuming}"
+        f" for {counted(epochs, 'epoch')}, at {canvas[1]}x{canvas[0]} ({resize}) on {device}{resuming}"
     )

@@ -17,7 +17,7 @@ from yolo3.models.registry import SECTION_TYPES
 log = logging.getLogger(__name__)
 
 _MAX_BYTES = 4 << 20
-_ALIASES = {"network": "net", "conv": "convolutional", "max": "maxpool"}
+_ALIASES = {"network": "net", "conv": "convolutional", "max": "maxpool", "conn": "connected", "avg": "avgpool"}
 _TRAINING_KEYS = frozenset(
     """stopbackward onlyforward dont_update burnin_update train_only_bn learning_rate assisted_excitation clip
     grad_centr dropblock dropblock_size_rel dropblock_size_abs jitter resize random max max_delta ignore_thresh

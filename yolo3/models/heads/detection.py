@@ -51,8 +51,8 @@ class Detection(Head, frozen=True):
     def output_shape(self, before: Shape, earlier: Sequence[Shape]) -> Shape:
         if before[:3] != (self.input_channels, 1, 1):
             raise ValueError(
-                f"classes={self.classes} needs a [connected] layer with output={self.input_channels} before it,"
-                f" but gets {before}"
+                f"with classes={self.classes}, side={self.side} and num={self.num} needs a [connected] layer with"
+                f" output={self.input_channels} before it, but gets {before}"
             )
         return Shape(self.channels, self.side, self.side, stride=0)
 
