@@ -7,7 +7,19 @@ from tempfile import gettempdir
 
 import suites
 
-USUAL = ("detection", "family", "startup", "int8", "photographs", "video", "scoring", "scaling", "readers", "breadth")
+USUAL = (
+    "detection",
+    "family",
+    "deploy",
+    "startup",
+    "int8",
+    "photographs",
+    "video",
+    "scoring",
+    "scaling",
+    "readers",
+    "breadth",
+)
 ON_REQUEST = ("gpu", "cluster", "soak")
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import statistics
 import subprocess
 import sys
 import time
@@ -107,6 +108,24 @@ def family(rounds: int) -> None:
 
 def _boxes_in(folder: str) -> int:
     return sum(path.read_text().count("\n") for path in Path(folder).glob("*.txt"))
+
+
+def deploy(rounds: int) -> None:
+    images, rows, exports = inputs.voc_images(250), [], []
+    for to, suffix in (("onnx", ".onnx"), ("litert", ".tflite"), ("savedmodel", "")):
+        export = ["export", "--model", TINY, "--to", to, "--output"]
+        run(yolo3(*export, f"raw-{to}{suffix}"))
+        for score in (0.3, 0.005):
+            timing = run(yolo3(*export, f"nms-{to}{suffix}", "--nms", "--score", score))
+            client = peer("deploy", to, f"nms-{to}{suffix}", f"raw-{to}{suffix}", images, score)
+            results = [json.loads(run(client).output.splitlines()[-1]) for _ in range(rounds)]
+            ours, theirs = (statistics.median(each[way][0] for each in results) for way in ("inside", "by_hand"))
+            boxes = " and ".join(f"{count:.1f}" for _, count in results[0].values())
+            rows.append((to, score, f"{ours:.2f} ms", f"{theirs:.2f} ms", f"{theirs / ours:.2f}x", boxes))
+        run(_detect("tiny", images, "--no-draw", model=f"nms-{to}{suffix}"))
+        exports.append((to, timing, _voc_map("ours")))
+    table("tiny, one image", ["Format", "Score", "NMS inside", "Raw heads, NumPy and OpenCV", "Ratio", "Boxes"], rows)
+    table("Exporting tiny with NMS at 0.005, and its check", ["Format", "Time and peak memory", ""], exports)
 
 
 def startup(rounds: int) -> None:

@@ -34,7 +34,7 @@ def softmax(values: np.ndarray) -> np.ndarray:
     return powers / powers.sum(axis=1, keepdims=True)
 
 
-def decode(heads: list[np.ndarray], kind: str, min_score: float) -> tuple[np.ndarray, np.ndarray]:
+def decode(heads: list[np.ndarray], kind: str, min_score: float, height: int = SIZE) -> tuple[np.ndarray, np.ndarray]:
     """Centre and size in input pixels, and every class's score."""
     boxes, scores = [], []
     for raw, own in zip(heads, ANCHORS[kind], strict=True):
@@ -45,10 +45,19 @@ def decode(heads: list[np.ndarray], kind: str, min_score: float) -> tuple[np.nda
             in_cell, sizes = 2 * sigmoid(kept[:, :2]) - 0.5, (2 * sigmoid(kept[:, 2:4])) ** 2
         else:
             in_cell, sizes = sigmoid(kept[:, :2]), np.exp(kept[:, 2:4])
-        centres = (in_cell + np.column_stack([column, row])) * SIZE / len(cells)
+        centres = (in_cell + np.column_stack([column, row])) * height / len(cells)
         boxes.append(np.hstack([centres, sizes * np.array(own)[anchor]]))
         scores.append(sigmoid(kept[:, 4:5]) * (softmax if kind == "yolov2-tiny" else sigmoid)(kept[:, 5:]))
     return np.concatenate(boxes), np.concatenate(scores)
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, min_score: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Corners, scores and classes."""
+    rows, classes = np.nonzero(scores > min_score)
+    xywh, scores = np.hstack([boxes[rows, :2] - boxes[rows, 2:] / 2, boxes[rows, 2:]]), scores[rows, classes]
+    kept = np.array(cv2.dnn.NMSBoxesBatched(xywh, scores, classes, min_score, 0.45) if len(rows) else [], int)
+    corners = np.hstack([xywh[kept, :2], xywh[kept, :2] + xywh[kept, 2:]])
+    return corners, scores[kept], classes[kept]
 
 
 def load(engine: str, model: str, kind: str, min_score: float) -> Callable:
@@ -106,11 +115,7 @@ def main(engine: str, model: str, kind: str, images: Path, output: Path, min_sco
     for path in sorted(images.iterdir()):
         canvas, scale, offset = stretch(path) if kind == "yolov7-tiny" else letterbox(path)
         boxes, scores = network(cv2.dnn.blobFromImage(canvas, 1 / 255, swapRB=True))
-        rows, classes = np.nonzero(scores > min_score)
-        xywh, scores = np.hstack([boxes[rows, :2] - boxes[rows, 2:] / 2, boxes[rows, 2:]]), scores[rows, classes]
-        kept = np.array(cv2.dnn.NMSBoxesBatched(xywh, scores, classes, min_score, 0.45) if len(rows) else [], int)
-        corners = np.hstack([xywh[kept, :2], xywh[kept, :2] + xywh[kept, 2:]])
-        write(output / f"{path.stem}.txt", corners, scores[kept], classes[kept], scale, offset)
+        write(output / f"{path.stem}.txt", *suppress(boxes, scores, min_score), scale, offset)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument(
         "--val-split", type=Path, metavar="NAME|PATH", help="a split, or other labels (default: val, else a tenth)"
     )
-    group = add_model_source(parser, also="; here also a backbone, or a .cfg to start from nothing")
+    group = add_model_source(
+        parser, also="; here also a backbone, a .cfg, or with --from-scratch yolov1-tiny or yolov2-tiny"
+    )
     group.add_argument("--from-scratch", action="store_true", help="take the model's layers, but not its weights")
     group = parser.add_argument_group("training")
     group.add_argument("--epochs", type=int, metavar="N", help="default: 20, and more for under 180 images")

@@ -20,7 +20,8 @@ class Stages:
 
     def __init__(self, network: Network, recipe: Recipe) -> None:
         self.network, self.recipe = network, recipe
-        self.heads = _frozen(build_model(network.folded()))
+        self.model = build_model(network.folded())
+        self.heads = frozen(self.model)
 
     @property
     def input_spec(self) -> tf.TensorSpec:
@@ -74,7 +75,7 @@ class Stages:
         return {name: tf.reshape(values, shapes.get(name, (1, nms.max_detections))) for name, values in outputs.items()}
 
 
-def _frozen(model: keras.Model) -> Callable[[Tensor], list[Tensor]]:
+def frozen(model: keras.Model) -> Callable[[Tensor], list[Tensor]]:
     """With its weights as constants, which a runtime packs only once."""
 
     def call(images: Tensor) -> list[Tensor]:
