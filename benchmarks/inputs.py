@@ -48,7 +48,18 @@ def seeded(path: Path, name: str) -> None:
 
 @once("{}.onnx")
 def onnx(path: Path, model: str) -> None:
-    run(yolo3("export", "--model", TINY if model == "tiny" else seeded(model), "--size", 416, "--output", path))
+    run(
+        yolo3(
+            "export",
+            "--model",
+            TINY if model == "tiny" else seeded(model),
+            "--size",
+            416,
+            "--fixed-size",
+            "--output",
+            path,
+        )
+    )
 
 
 @once("voc-{}")

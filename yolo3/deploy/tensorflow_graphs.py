@@ -100,15 +100,12 @@ def _letterbox(image: Tensor, network: Network) -> tuple[Tensor, Tensor, Tensor]
         if network.takes_any_size:
             canvas = resized + -resized % network.stride
 
-    def resize(pixels: Tensor, size: Tensor) -> Tensor:
-        return tf.round(tf.image.resize(pixels, size))
-
     (image,) = tf.while_loop(
         lambda pixels: tf.reduce_all(tf.shape(pixels)[1:3] > 2 * resized),
-        lambda pixels: [tf.cast(resize(pixels, tf.shape(pixels)[1:3] // 2), "uint8")],
+        lambda pixels: [tf.cast(tf.image.resize(pixels, tf.shape(pixels)[1:3] // 2) + 0.5, "uint8")],
         [image],
     )
     offset = (canvas - resized) // 2
     margins = tf.pad(tf.stack([offset, canvas - resized - offset], axis=1), [(1, 1), (0, 0)])
-    pixels = tf.pad(resize(image, resized), margins, constant_values=GREY)
+    pixels = tf.pad(tf.image.resize(image, resized), margins, constant_values=GREY)
     return tf.ensure_shape(pixels, (1, *((None, None) if network.takes_any_size else network.size), 3)), resized, offset

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from yolo3.datasets.dataset import Dataset
 from yolo3.evaluation.result import Evaluation
 from yolo3.evaluation.scoring import score_detections
 from yolo3.inference.detector import YOLO
-from yolo3.io.thresholds_file import Thresholds
 from yolo3.models.exported import Nms
 from yolo3.models.network import Network
 from yolo3.structures.detections import Detections
@@ -19,16 +20,13 @@ _MIN_SCORE = 0.005
 def detect_for_scoring(
     network: Network, names: Sequence[str], paths: Sequence[Path], nms: Nms | None = None
 ) -> dict[str, Detections]:
-    settings: dict[str, Any] = {}
-    if nms:
-        scores = dict(zip(network.class_names, (max(score, _MIN_SCORE) for score in nms.scores), strict=True))
-        settings = {
-            "iou": nms.iou,
-            "max_detections": nms.max_detections,
-            "thresholds": Thresholds(default=1, classes=scores),
-        }
+    settings: dict[str, Any] = {"iou": nms.iou} if nms else {}
     yolo = YOLO(network, score=_MIN_SCORE, many_images=True, **settings)
-    return dict(zip(names, yolo.detect(list(paths)), strict=True))
+    found = yolo.detect(list(paths))
+    if nms:
+        floors = np.array(nms.scores)
+        found = [each[each.scores >= floors[each.class_ids]][: nms.max_detections] for each in found]
+    return dict(zip(names, found, strict=True))
 
 
 class LabelledImages:

@@ -43,23 +43,23 @@ class OnnxBuilder:
         self.nodes[-1].output.append(f"{name}_positions")
         return name, f"{name}_positions"
 
-    def repeat(self, goes_on: str, state: str, step: Callable[["OnnxBuilder", str], tuple[str, str]]) -> str:
-        """A while loop over one float tensor. `step` gives the next condition and the next state."""
+    def repeat(self, goes_on: str, state: str, kind: int, step: Callable[["OnnxBuilder", str], tuple[str, str]]) -> str:
+        """A while loop over one tensor of this kind. `step` gives the next condition and the next state."""
         prefix = f"{self._prefix}loop_{len(self.nodes)}_"
         body, flag = OnnxBuilder(prefix=prefix), TensorProto.BOOL
         condition, result = step(body, f"{prefix}state")
         inputs: list[tuple[str, int, list[int] | None]] = [
             ("round", TensorProto.INT64, []),
             ("condition", flag, []),
-            ("state", TensorProto.FLOAT, None),
+            ("state", kind, None),
         ]
         graph = helper.make_graph(
             body.nodes,
             f"{prefix}body",
-            [helper.make_tensor_value_info(prefix + name, kind, shape) for name, kind, shape in inputs],
+            [helper.make_tensor_value_info(prefix + name, each, shape) for name, each, shape in inputs],
             [
                 helper.make_tensor_value_info(condition, flag, []),
-                helper.make_tensor_value_info(result, TensorProto.FLOAT, None),
+                helper.make_tensor_value_info(result, kind, None),
             ],
             body.constants,
         )

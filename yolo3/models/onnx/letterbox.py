@@ -25,7 +25,7 @@ def pad_to_stride(graph: OnnxBuilder, planes: str, stride: int) -> str:
 
 def fit_image(graph: OnnxBuilder, image: str, network: Network, resizes: bool) -> Fitted:
     """From uint8 (1, height, width, 3). Without `resizes`, the image has the network's size."""
-    node, planes = graph.node, graph.cast(graph.node("Transpose", image, perm=[0, 3, 1, 2]))
+    node, planes = graph.node, graph.node("Transpose", image, perm=[0, 3, 1, 2])
     original = resized = canvas = graph.constant(network.size, np.int64)
     if resizes:
         original = node("Shape", image, start=1, end=3)
@@ -33,11 +33,9 @@ def fit_image(graph: OnnxBuilder, image: str, network: Network, resizes: bool) -
             resized = _letterboxed_size(graph, original, network.size)
         if network.resize == "letterbox" and network.takes_any_size:
             canvas = node("Add", resized, node("Mod", node("Neg", resized), network.stride))
-        planes = _shrink(graph, planes, resized)
+    planes = _shrink(graph, planes, resized) if resizes else graph.cast(planes)
     if network.channels == 1:
-        planes = node("ReduceSum", node("Mul", planes, graph.constant(np.reshape(LUMA, (3, 1, 1)))), [1])
-    if resizes or network.channels == 1:
-        planes = node("Round", planes)
+        planes = node("Round", node("ReduceSum", node("Mul", planes, graph.constant(np.reshape(LUMA, (3, 1, 1)))), [1]))
     margins = node("Sub", canvas, resized)
     offset = node("Div", margins, 2)
     if canvas != resized:
@@ -53,8 +51,12 @@ def _letterboxed_size(graph: OnnxBuilder, original: str, size: tuple[int, int]) 
 
 
 def _shrink(graph: OnnxBuilder, planes: str, size: str) -> str:
+    """From uint8 to float32. Beyond a factor of two it halves the image first, so that no pixel is skipped."""
+
     def resize(within: OnnxBuilder, tensor: str, sides: str) -> str:
-        return within.node("Resize", tensor, "", "", within.node("Concat", [1, 3], sides, axis=0), mode="linear")
+        return within.node(
+            "Resize", within.cast(tensor), "", "", within.node("Concat", [1, 3], sides, axis=0), mode="linear"
+        )
 
     def is_over_twice(within: OnnxBuilder, tensor: str) -> str:
         surplus = within.node("Sub", within.node("Shape", tensor, start=2), within.node("Mul", size, 2))
@@ -62,6 +64,6 @@ def _shrink(graph: OnnxBuilder, planes: str, size: str) -> str:
 
     def halve(body: OnnxBuilder, tensor: str) -> tuple[str, str]:
         half = resize(body, tensor, body.node("Div", body.node("Shape", tensor, start=2), 2))
-        return is_over_twice(body, half), half
+        return is_over_twice(body, half), body.cast(body.node("Add", half, body.constant(0.5)), TensorProto.UINT8)
 
-    return resize(graph, graph.repeat(is_over_twice(graph, planes), planes, halve), size)
+    return resize(graph, graph.repeat(is_over_twice(graph, planes), planes, TensorProto.UINT8, halve), size)

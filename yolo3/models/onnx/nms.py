@@ -75,4 +75,4 @@ def _by_distance(graph: OnnxBuilder, rows: Rows, iou: float, exponent: float) ->
         return body.cast(change, TensorProto.BOOL), updated
 
     everyone = node("Expand", graph.constant(1), node("Shape", rows.scores))
-    return graph.cast(graph.repeat(graph.constant(True, bool), everyone, step), TensorProto.BOOL)
+    return graph.cast(graph.repeat(graph.constant(True, bool), everyone, TensorProto.FLOAT, step), TensorProto.BOOL)

@@ -35,7 +35,15 @@ def wrap(model: onnx.ModelProto, network: Network, recipe: Recipe) -> onnx.Model
     nodes = [*before.nodes, *graph.node, *after.nodes]
     del graph.node[:]
     graph.node.extend(nodes)
-    graph.initializer.extend([*before.constants, *after.constants])
+    used = {name for node in nodes for name in node.input}
+    graph.initializer.extend(each for each in (*before.constants, *after.constants) if each.name in used)
+    if before.nodes:  # without its count of channels, ONNX Runtime picks slower kernels
+        shape = [
+            1 if recipe.nms else "batch",
+            network.channels,
+            *(network.size if network.has_fixed_size else (None, None)),
+        ]
+        graph.value_info.append(_describe(NETWORK_INPUT, TensorProto.FLOAT, shape))
     if outputs:
         del graph.output[:]
         graph.output.extend(outputs)
