@@ -12,10 +12,11 @@ from yolo3.inference.detector import YOLO, Proposals
 from yolo3.inference.engines.graph_engine import GraphEngine
 from yolo3.inference.engines.runtimes import RUNTIMES
 from yolo3.inference.letterbox import place, shrink
+from yolo3.inference.nms import suppress
 from yolo3.io.images import LoadedImage
 from yolo3.models.exported import ExportedWeights, Nms
 from yolo3.models.network import Network
-from yolo3.structures.boxes import Doubles, Grouped, overlapping_pairs
+from yolo3.structures.boxes import Doubles, Grouped, Indices, box_areas, overlapping_pairs
 from yolo3.structures.detections import Detections
 
 
@@ -86,43 +87,52 @@ def _compare(
     lower = np.maximum(floors - tolerance.score, floors / 4)
     proposals = original.propose(image, lower)
     ours, theirs = _in_image(proposals), _in_image(Proposals(*engine.propose(image, written, lower)))
-    if nms:
-        expected = original.select(proposals, nms.iou)
-        _require_the_same_survivors(theirs, expected, nms, tolerance.score)
-        return _differences(theirs, ours, tolerance, small_box)
-    _differences(ours[ours.scores >= floors[0]][:_BEST], theirs, tolerance, small_box)
-    return _differences(theirs[theirs.scores >= floors[0]][:_BEST], ours, tolerance, small_box)
+    if not nms:
+        _partners(ours[ours.scores >= floors[0]][:_BEST], theirs, tolerance, small_box)
+        return _partners(theirs[theirs.scores >= floors[0]][:_BEST], ours, tolerance, small_box)[1]
+
+    rows, differences = _partners(theirs, ours, tolerance, small_box)
+    exponent, clear_floors = written.heads[-1].distance_exponent, floors + tolerance.score
+    if len(theirs) == nms.max_detections:
+        clear_floors = np.maximum(clear_floors, theirs.scores[-1] + tolerance.score)
+    expected = suppress(proposals.candidates, nms.iou, exponent, nms.max_detections)[: nms.max_detections]
+    is_clear = (ours.scores >= clear_floors[ours.class_ids]) & (box_areas(ours.boxes) > 0)
+    # Before clipping, as NMS saw them.
+    kept, expected_boxes = proposals.candidates[np.unique(rows)], proposals.candidates[expected[is_clear[expected]]]
+    _require_greedy_nms(kept, expected_boxes, nms.iou, exponent)
+    return differences
 
 
 def _in_image(proposals: Proposals) -> Detections:
     return replace(proposals.candidates, boxes=proposals.placement.restore(proposals.candidates.boxes))
 
 
-def _differences(found: Detections, candidates: Detections, tolerance: _Tolerance, small_box: float) -> Doubles:
-    """For each detection, how far the most similar candidate of its class is, in pixels and in score."""
-    rows, by_class = [], {each: candidates[candidates.class_ids == each] for each in np.unique(found.class_ids)}
-    for box, score, class_id in zip(found.boxes, found.scores, found.class_ids, strict=True):
+def _partners(
+    found: Detections, candidates: Detections, tolerance: _Tolerance, small_box: float
+) -> tuple[Indices, Doubles]:
+    """For each detection, the most similar candidate of its class, and how far that is in pixels and in score."""
+    by_class = {each: np.flatnonzero(candidates.class_ids == each) for each in np.unique(found.class_ids)}
+    partners, differences = np.zeros(len(found), np.int64), np.zeros((len(found), 2))
+    for row, (box, score, class_id) in enumerate(zip(found.boxes, found.scores, found.class_ids, strict=True)):
         same = by_class[class_id]
-        gaps = np.column_stack([np.abs(same.boxes - box).max(axis=1), np.abs(same.scores - score)])
+        gaps = np.column_stack(
+            [np.abs(candidates.boxes[same] - box).max(axis=1), np.abs(candidates.scores[same] - score)]
+        )
         excess = (gaps / (tolerance.box * max(*(box[2:] - box[:2]), small_box), tolerance.score)).max(axis=1)
         if not (excess <= 1).any():
             corners = ", ".join(f"{corner:.0f}" for corner in box)
             raise Disagreement(f"only one of them finds {found.class_names[class_id]} at {corners} with {score:.3f}")
-        rows.append(gaps[excess.argmin()])
-    return np.reshape(rows, (-1, 2))
+        partners[row], differences[row] = same[excess.argmin()], gaps[excess.argmin()]
+    return partners, differences
 
 
-def _require_the_same_survivors(found: Detections, expected: Detections, nms: Nms, margin: float) -> None:
-    """Each clear detection must be in the file's, or overlap one that may have won against it. Few may be extra."""
-    floors = np.array(nms.scores) + margin
-    if expected.capped and len(found):
-        floors = np.maximum(floors, found.scores[-1] + margin)
-    clear = expected[expected.scores >= floors[expected.class_ids]]
-    pairs = overlapping_pairs(_grouped(clear), _grouped(found), max(nms.iou - _NMS_SLACK, 0))
-    if (missing := len(clear) - len(np.unique(pairs.first))) > _NMS_SLACK * len(clear):
-        raise Disagreement(f"it lacks {missing} of the {len(clear)} detections in an image")
-    if np.count_nonzero(found.scores >= floors[found.class_ids]) > (1 + _NMS_SLACK) * len(expected) + 1:
-        raise Disagreement(f"it has {len(found)} detections in an image, where detect has {len(expected)}")
+def _require_greedy_nms(kept: Detections, expected: Detections, iou: float, exponent: float | None) -> None:
+    """However ties fall, each expected box is kept or overlaps one that is, and the kept ones do not overlap."""
+    pairs = overlapping_pairs(_grouped(expected), _grouped(kept), max(iou - _NMS_SLACK, 0))
+    if (missing := len(expected) - len(np.unique(pairs.first))) > _NMS_SLACK * len(expected):
+        raise Disagreement(f"it lacks {missing} of the {len(expected)} detections in an image")
+    if (extra := len(kept) - len(suppress(kept, iou + _NMS_SLACK, exponent, len(kept)))) > _NMS_SLACK * len(kept):
+        raise Disagreement(f"{extra} of its {len(kept)} detections in an image overlap a better one")
 
 
 def _grouped(found: Detections) -> Grouped:

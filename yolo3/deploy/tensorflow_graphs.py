@@ -107,5 +107,5 @@ def _letterbox(image: Tensor, network: Network) -> tuple[Tensor, Tensor, Tensor]
     )
     offset = (canvas - resized) // 2
     margins = tf.pad(tf.stack([offset, canvas - resized - offset], axis=1), [(1, 1), (0, 0)])
-    pixels = tf.pad(tf.image.resize(image, resized), margins, constant_values=GREY)
+    pixels = tf.pad(tf.round(tf.image.resize(image, resized)), margins, constant_values=GREY)
     return tf.ensure_shape(pixels, (1, *((None, None) if network.takes_any_size else network.size), 3)), resized, offset

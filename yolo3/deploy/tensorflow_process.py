@@ -32,7 +32,7 @@ def write_with_tensorflow(
         raise Yolo3Error(f"TensorFlow could not export {network.name}: {reason}") from RuntimeError("\n".join(lines))
 
 
-def _work(
+def write_in_this_process(
     network: Network, recipe: Recipe, graph_format: GraphFormat, path: Path, calibration: Sequence[Pixels]
 ) -> None:
     from yolo3.deploy.litert import write_litert
@@ -46,4 +46,4 @@ def _work(
 
 
 if __name__ == "__main__":
-    _work(*pickle.load(sys.stdin.buffer))
+    write_in_this_process(*pickle.load(sys.stdin.buffer))

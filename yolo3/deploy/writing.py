@@ -109,8 +109,7 @@ def _check(draft: Path, path: Path, network: Network, images: Sequence[Path]) ->
     if not (runtime := RUNTIMES[graph.format]).is_installed:
         log.warning("%s is unchecked, because %s", path, runtime.how_to_install)
         return None
-    most = graph.recipe.nms.max_detections if graph.recipe.nms else 1
-    original = YOLO(network, engine="openvino", precision="float32", max_detections=most)
+    original = YOLO(network, engine="openvino", precision="float32")
     try:
         return check_graph(written, graph, original, _readable(images))
     except Disagreement as error:

@@ -66,4 +66,5 @@ def _shrink(graph: OnnxBuilder, planes: str, size: str) -> str:
         half = resize(body, tensor, body.node("Div", body.node("Shape", tensor, start=2), 2))
         return is_over_twice(body, half), body.cast(body.node("Add", half, body.constant(0.5)), TensorProto.UINT8)
 
-    return resize(graph, graph.repeat(is_over_twice(graph, planes), planes, TensorProto.UINT8, halve), size)
+    halved = graph.repeat(is_over_twice(graph, planes), planes, TensorProto.UINT8, halve)
+    return graph.node("Round", resize(graph, halved, size))
