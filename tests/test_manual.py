@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import ROOT, SAMPLES, SCRIPTS, draw_squares, without_network
+from support import ROOT, SAMPLES, SCRIPTS, draw_squares, iou, without_network
 
 import yolo3
 from yolo3.cli import COMMANDS, build_parser
@@ -78,6 +78,23 @@ def test_the_python_pages_run(toy, page):
     code = re.sub(r"epochs=\d+", "epochs=2", code.replace('"yolov3-tiny"', repr(str(toy))))
     Path("page.py").write_text(code)
     assert isinstance(runpy.run_path("page.py")["found"], yolo3.Detections)
+
+
+@pytest.mark.end_to_end
+def test_the_clients_run_without_yolo3(cli):
+    for module in ("onnxruntime", "ai_edge_litert"):
+        pytest.importorskip(module)
+    page = ROOT / "docs/deploying.md"
+    shutil.copy(SAMPLES / "chelsea.jpg", "street.jpg")
+    for line in blocks(page, "sh")[0].splitlines():
+        assert "as from detect" in cli(*line.split()[1:]).out
+    expected = yolo3.YOLO("starter").detect("street.jpg")
+    assert len(blocks(page, "python")) == 3
+    for code in blocks(page, "python"):
+        command = [sys.executable, "-c", f"import sys; sys.modules['yolo3'] = None\n{code}"]
+        done = subprocess.run(command, capture_output=True, text=True, env=os.environ | {"ORT_DISABLE_TELEMETRY": "1"})
+        name, _, *box = re.sub(r"[][]", " ", done.stdout or done.stderr).splitlines()[0].split()
+        assert name == expected.names[0] and iou(list(map(float, box)), expected.boxes[0]) > 0.8, done.stderr
 
 
 @pytest.mark.slow
