@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+from kinds import KINDS
 from msgspec import structs
 from support import SAMPLES, random_weights, toy_cfg, write_model
 
@@ -32,6 +33,7 @@ def _anchors(network, recipe):
         (lambda network, recipe: (replace(network, resize="stretch"), recipe), {"nms": True, "score": 0.1}),
         (_nms(scores=(1, 1, 1)), {"nms": True, "score": 0.1}),
         (_nms(iou=1), {"nms": True, "score": 0.1, "iou": 0.02}),
+        (_nms(scores=(0.1, 0.1, 0.1)), {"nms": True, "score": 0.3}),
         (_nms(iou=0), {"nms": True, "score": 0.1}),
     ],
 )
@@ -42,6 +44,14 @@ def test_a_file_that_disagrees_is_not_written(toy, monkeypatch, spoil, options):
     with pytest.raises(Yolo3Error, match=r"m\.onnx: was not written, because in ONNX Runtime it disagrees"):
         export(toy, "m.onnx", **options)
     assert [(path.name, path.read_bytes()) for path in Path().iterdir()] == [("m.onnx", before)]
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"iou": 0}, {"iou": 1}, {"score": 0}, {"fixed_size": True}, {"max_detections": 1}]
+)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_good_file_passes_however_its_scores_tie(kind, options):
+    assert export(write_model(Path(), KINDS[kind]), "m.onnx", nms=True, **options).check.images == 4
 
 
 def test_without_its_runtime_a_file_is_unchecked(cli, toy, monkeypatch):

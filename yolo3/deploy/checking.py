@@ -29,6 +29,7 @@ _SAME_PIXELS = {"float32": _Tolerance(0.005, 0.005), "float16": _Tolerance(0.05,
 # Each library rounds a resized pixel in its own way, which has moved a score by up to 0.04.
 _OWN_RESIZING = _Tolerance(0.15, 0.15)
 _SMALL_BOX = 0.1  # of the image's longer side; a smaller box is judged as if it were this large
+_FLOAT32_ROUNDING = 1e-6
 _BEST = 100  # candidates in each image, for a file without NMS
 _NMS_SLACK = 0.05  # of IoU, and as a share of the detections: a near tie may fall either way
 
@@ -86,16 +87,21 @@ def _compare(
     floors = np.array(nms.scores) if nms else np.full(classes, original.propose(image, np.ones(classes)).best_score / 2)
     lower = np.maximum(floors - tolerance.score, floors / 4)
     proposals = original.propose(image, lower)
-    ours, theirs = _in_image(proposals), _in_image(Proposals(*engine.propose(image, written, lower)))
+    ours, theirs = (
+        _in_image(proposals),
+        _in_image(Proposals(*engine.propose(image, written, 0 * lower if nms else lower))),
+    )
     if not nms:
         _partners(ours[ours.scores >= floors[0]][:_BEST], theirs, tolerance, small_box)
         return _partners(theirs[theirs.scores >= floors[0]][:_BEST], ours, tolerance, small_box)[1]
 
-    rows, differences = _partners(theirs, ours, tolerance, small_box)
+    if (theirs.scores < floors[theirs.class_ids] - _FLOAT32_ROUNDING).any():
+        raise Disagreement(f"it keeps a score of {theirs.scores.min():.3f}, which is below its threshold")
     exponent, clear_floors = written.heads[-1].distance_exponent, floors + tolerance.score
     if len(theirs) == nms.max_detections:
         clear_floors = np.maximum(clear_floors, theirs.scores[-1] + tolerance.score)
     expected = suppress(proposals.candidates, nms.iou, exponent, nms.max_detections)[: nms.max_detections]
+    rows, differences = _partners(theirs, ours, tolerance, small_box, expected)
     is_clear = (ours.scores >= clear_floors[ours.class_ids]) & (box_areas(ours.boxes) > 0)
     # Before clipping, as NMS saw them.
     kept, expected_boxes = proposals.candidates[np.unique(rows)], proposals.candidates[expected[is_clear[expected]]]
@@ -108,11 +114,15 @@ def _in_image(proposals: Proposals) -> Detections:
 
 
 def _partners(
-    found: Detections, candidates: Detections, tolerance: _Tolerance, small_box: float
+    found: Detections, candidates: Detections, tolerance: _Tolerance, small_box: float, likely: Indices | None = None
 ) -> tuple[Indices, Doubles]:
-    """For each detection, the most similar candidate of its class, and how far that is in pixels and in score."""
+    """For each detection, a like candidate of its class, and how far the nearest is in pixels and in score.
+
+    Clipping can make boxes equal. Of those it takes a `likely` one first, and each only once.
+    """
     by_class = {each: np.flatnonzero(candidates.class_ids == each) for each in np.unique(found.class_ids)}
     partners, differences = np.zeros(len(found), np.int64), np.zeros((len(found), 2))
+    handicaps = np.where(np.isin(np.arange(len(candidates)), () if likely is None else likely), 0, 0.1)
     for row, (box, score, class_id) in enumerate(zip(found.boxes, found.scores, found.class_ids, strict=True)):
         same = by_class[class_id]
         gaps = np.column_stack(
@@ -122,7 +132,8 @@ def _partners(
         if not (excess <= 1).any():
             corners = ", ".join(f"{corner:.0f}" for corner in box)
             raise Disagreement(f"only one of them finds {found.class_names[class_id]} at {corners} with {score:.3f}")
-        partners[row], differences[row] = same[excess.argmin()], gaps[excess.argmin()]
+        partners[row], differences[row] = same[(excess + handicaps[same]).argmin()], gaps[excess.argmin()]
+        handicaps[partners[row]] = 0.2
     return partners, differences
 
 
@@ -131,7 +142,9 @@ def _require_greedy_nms(kept: Detections, expected: Detections, iou: float, expo
     pairs = overlapping_pairs(_grouped(expected), _grouped(kept), max(iou - _NMS_SLACK, 0))
     if (missing := len(expected) - len(np.unique(pairs.first))) > _NMS_SLACK * len(expected):
         raise Disagreement(f"it lacks {missing} of the {len(expected)} detections in an image")
-    if (extra := len(kept) - len(suppress(kept, iou + _NMS_SLACK, exponent, len(kept)))) > _NMS_SLACK * len(kept):
+    if (extra := len(kept) - len(suppress(kept, min(iou + _NMS_SLACK, 1), exponent, len(kept)))) > _NMS_SLACK * len(
+        kept
+    ):
         raise Disagreement(f"{extra} of its {len(kept)} detections in an image overlap a better one")
 
 
