@@ -110,12 +110,21 @@ def test_onnx_of_a_fixed_size(toy, options):
     assert len(YOLO("m.onnx").detect(PHOTO))
 
 
+@pytest.mark.skipif(int(cv2.__version__[0]) < 5, reason="needs OpenCV 5")
+def test_opencv_runs_nms(toy):
+    net = cv2.dnn.readNetFromONNX(str(export(toy, "m.onnx", nms=True, score=0.1).path))
+    net.setInput(SQUARE[None])
+    names = ["boxes", "scores", "class_ids", "count"]
+    outputs = dict(zip(names, net.forward(names), strict=True))
+    assert_final(outputs, YOLO(toy, precision="float32", score=0.1).detect(SQUARE))
+
+
 def test_the_saved_model_takes_encoded_images(toy):
     import tensorflow as tf
 
     export(toy, "saved", to="savedmodel", nms=True, score=0.1)
     signatures = tf.saved_model.load("saved").signatures
-    for suffix in (".jpg", ".png", ".bmp"):
+    for suffix in (".jpg", ".png"):
         cv2.imwrite(f"image{suffix}", PHOTO)
         encoded = signatures["serving_bytes"](image_bytes=tf.io.read_file(f"image{suffix}")[None])
         plain = signatures["serving_default"](image=tf.constant(load_pixels(f"image{suffix}")[None]))

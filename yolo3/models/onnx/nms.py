@@ -37,10 +37,12 @@ def suppress(graph: OnnxBuilder, boxes: str, scores: str, nms: Nms, exponent: fl
 
 
 def _plain(graph: OnnxBuilder, rows: Rows, nms: Nms) -> str:
-    node, nothing = graph.node, graph.constant(-1)
+    node = graph.node
+    # Ranks in place of the scores leave no ties, and are above 0, which OpenCV needs of the threshold.
+    ranks = graph.cast(node("Range", node("Size", rows.scores), 0, -1))
     every_class = graph.constant(np.arange(len(nms.scores)).reshape(1, -1, 1).tolist(), np.int64)
-    by_class = node("Where", node("Equal", rows.class_ids, every_class), rows.scores, nothing)
-    limits = [nms.max_detections], graph.constant([nms.iou]), graph.constant([-0.5])
+    by_class = node("Where", node("Equal", rows.class_ids, every_class), ranks, graph.constant(0))
+    limits = [nms.max_detections], graph.constant([nms.iou]), graph.constant([0.5])
     kept = node("Gather", node("NonMaxSuppression", node("Unsqueeze", rows.boxes, [0]), by_class, *limits), 2, axis=1)
     marked = node("ScatterElements", rows.class_ids, kept, node("Expand", [-1], node("Shape", kept)))
     return node("Less", marked, 0)
