@@ -9,8 +9,9 @@ from kinds import KINDS
 from msgspec import structs
 from support import SAMPLES, random_weights, toy_cfg, write_model
 
-from yolo3 import YOLO, Yolo3Error, detect, export
+from yolo3 import YOLO, Yolo3Error, detect, export, probe
 from yolo3.inference.engines.runtimes import RUNTIMES
+from yolo3.io.thresholds_file import Thresholds
 from yolo3.models.loading import load_network
 from yolo3.models.onnx import pipeline
 
@@ -92,6 +93,24 @@ def test_what_is_inside_a_file_is_not_overridden(toy):
     run = detect(SAMPLES, model="m.onnx", score=0.1, no_draw=True, gpu_num=0)
     assert (run.settings.min_score, run.settings.score, run.detector.iou) == (0.2, 0.2, 0.6)
     assert run.weights_id == load_network(toy).weights_id()
+    with pytest.raises(Yolo3Error, match="settings inside"):
+        probe(SAMPLES, "m.onnx")
+
+
+def test_detect_follows_the_thresholds_and_the_cap_of_a_file(cli, pets):
+    export(pets, "m.onnx", nms=True, thresholds=Thresholds(default=1, classes={"cat": 0.01}), max_detections=2)
+    said = cli("detect", "--model", "m.onnx", "--images", SAMPLES, "--no-draw")
+    assert "8 objects at the thresholds" in said.out and "4 images had more than 2 detections" in said.err
+
+
+def test_an_edited_file_gets_a_message(toy):
+    import onnx
+
+    model = onnx.load(export(toy, "m.onnx", nms=True).path)
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 48
+    onnx.save(model, "m.onnx")
+    with pytest.raises(Yolo3Error, match="does not run as yolo3 wrote it"):
+        YOLO("m.onnx").detect(SAMPLES / "camera.jpg")
 
 
 @pytest.mark.parametrize(("to", "name"), [("litert", "m.tflite"), ("savedmodel", "saved")])

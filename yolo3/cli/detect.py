@@ -58,7 +58,7 @@ def run(arguments: Namespace) -> int:
     seconds, rate = result.timings["seconds"], result.timings["images_per_second"]
     print(f"{done} in {seconds:.1f} s ({rate:.1f} a second), written to {arguments.output}")
 
-    threshold = "the thresholds" if arguments.thresholds else f"--score {arguments.score:g}"
+    threshold = "the thresholds" if result.settings.thresholds else f"--score {result.settings.score:g}"
     if result.counts:
         classes = listed((f"{count:,} {printable(name)}" for name, count in result.counts.items()), 8)
         print(f"{counted(sum(result.counts.values()), 'object')} at {threshold}: {classes}")

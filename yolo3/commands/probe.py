@@ -9,9 +9,11 @@ from yolo3.commands.inputs import labelled_data, read_options
 from yolo3.datasets.dataset import Dataset
 from yolo3.deploy.recipes import GraphOptions, format_of, make_recipe
 from yolo3.deploy.writing import check_destination, write_model
+from yolo3.errors import Yolo3Error
 from yolo3.evaluation.result import Evaluation
 from yolo3.inference.measuring import LabelledImages
 from yolo3.io.files import PathLike
+from yolo3.models.exported import exported
 from yolo3.models.loading import ModelLike, ModelOptions, load_network
 from yolo3.models.network import Network
 
@@ -63,6 +65,8 @@ def probe(
         force: Also replace a file that cannot be made again.
     """
     given = load_network(model, **options)
+    if (graph := exported(given)) and not graph.runs_on_openvino and (graph.recipe.nms or graph.recipe.decode):
+        raise Yolo3Error(f"{given.name}: has its settings inside; probe the model that it was made from")
     if output:
         check_destination(Path(output), format_of(Path(output)), given, force)
     labelled = LabelledImages(labelled_data(data, read_options(data_format, images, options), split, "val"))

@@ -20,6 +20,8 @@ from yolo3.models.loading import ModelLike, ModelOptions, load_network
 
 log, headline = logging.getLogger(__name__), logging.getLogger(HEADLINES)
 
+_SCORE_FOR_MAP = 0.01
+
 
 @dataclass(frozen=True)
 class Quantization:
@@ -89,6 +91,8 @@ def quantize(
     )
     samples = write_model(network, output, to, recipe, chosen.spread(samples), force).samples
     headline.info("Wrote %s: %s in int8, calibrated on %s", output, network.name, counted(samples, "image"))
+    if labelled and recipe.nms and min(recipe.nms.scores) > _SCORE_FOR_MAP:
+        log.warning("Both mAPs leave out the scores that the file drops, so they are low; `score` 0.005 keeps those.")
     if labelled:
         try:
             before = labelled.evaluate(replace(network, pinned=recipe.fixed_size), recipe.nms)

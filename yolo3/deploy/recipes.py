@@ -3,9 +3,11 @@
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
+from msgspec import structs
+
 from yolo3.errors import Yolo3Error, listed
 from yolo3.inference.detector import YOLO
-from yolo3.io.thresholds_file import ThresholdsLike
+from yolo3.io.thresholds_file import ThresholdsLike, as_thresholds
 from yolo3.models.exported import Nms, Recipe
 from yolo3.models.network import Network
 
@@ -69,6 +71,8 @@ def make_recipe(network: Network, to: Format, options: GraphOptions, precision: 
 def _nms(network: Network, options: GraphOptions) -> Nms:
     if options.max_detections > _MOST_DETECTIONS:
         raise Yolo3Error(f"`max_detections` is {options.max_detections}, and the limit is {_MOST_DETECTIONS:,}")
-    settings = {name: getattr(options, name) for name in ("score", "iou", "max_detections", "thresholds")}
+    settings = {name: getattr(options, name) for name in ("score", "iou", "max_detections")}
+    if thresholds := as_thresholds(options.thresholds):  # the engine that they were picked on is not the file's anyway
+        settings["thresholds"] = structs.replace(thresholds, detector=None)
     yolo = YOLO(network, gpu_num=0, **settings)  # it checks them, and that the thresholds are for these weights
     return Nms(tuple(yolo.class_scores.tolist()), yolo.iou, yolo.max_detections)

@@ -39,7 +39,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _SMALLEST_TILE = 64
-_DEFAULT_IOU = 0.45
+_DEFAULT_SCORE, _DEFAULT_IOU = 0.3, 0.45
 
 
 class Proposals(NamedTuple):
@@ -139,7 +139,16 @@ class YOLO:
             raise Yolo3Error(f"{self.network.name}: resizes each image itself, so it cannot run one at its own size")
         if self.iou not in (_DEFAULT_IOU, nms.iou):
             raise Yolo3Error(f"{self.network.name}: has NMS at {nms.iou:g} inside; export it again with that `iou`")
-        self.iou = nms.iou
+        self.iou, lowest, highest = nms.iou, min(nms.scores), max(nms.scores)
+        if not self.tile:
+            self.max_detections = min(self.max_detections, nms.max_detections)
+        if lowest < highest and not self.thresholds and self.score == _DEFAULT_SCORE:
+            self.thresholds = Thresholds(
+                default=1, classes=dict(zip(self.network.class_names, nms.scores, strict=True))
+            )
+        scores = f"scores from {lowest:g}" if lowest == highest else "a threshold for each class"
+        message = "%s has NMS inside, with %s, an IoU of %g and at most %d detections; no option brings back the rest."
+        log.info(message, self.network.name, scores, nms.iou, nms.max_detections)
 
     @property
     def lowest_scores(self) -> Doubles:
@@ -298,7 +307,8 @@ class YOLO:
         found = candidates
         if not self._nms_inside or self.tile or iou < self._nms_inside.iou:
             found = found[suppress(found, iou, self.network.heads[-1].distance_exponent, self.max_detections)]
-        capped = len(found) > self.max_detections
+        is_full = self._nms_inside is not None and not self.tile and len(found) == self._nms_inside.max_detections
+        capped = is_full or len(found) > self.max_detections
         boxes = placement.restore(found.boxes[: self.max_detections])
         # Rounded here, so that a file and the table in memory score the same.
         found = replace(found[: self.max_detections], boxes=boxes.round(BOX_DECIMALS), capped=capped)

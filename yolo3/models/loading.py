@@ -105,6 +105,8 @@ def _read_file(name: str, path: Path, described: Network | None, encoding: str) 
         raise Yolo3Error(
             f"{name}: has no weights to download; give a .weights file as `model`, or train with `from_scratch=True`"
         )
+    if inner := next(path.glob(f"*/{SAVED_GRAPH}"), None):
+        raise Yolo3Error(f"{name}: holds SavedModels in folders of their own; give one of them, such as {inner.parent}")
     if not path.is_file():
         raise Yolo3Error(f"{name}: no such model file; the named models are {', '.join(OFFICIAL)} and starter")
     if path.suffix.lower() in KERAS_SUFFIXES:

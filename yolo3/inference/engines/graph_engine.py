@@ -75,5 +75,8 @@ class GraphEngine:
         image = pixels if recipe.nms else pixels / np.float32(255)
         if self._graph.format == "onnx" and not recipe.nms:
             image = image.transpose(2, 0, 1)
-        outputs = self._run(np.ascontiguousarray(image[None]))
-        return [outputs[name][0] for name in recipe.output_names(self._network)]
+        try:
+            outputs = self._run(np.ascontiguousarray(image[None]))
+            return [outputs[name][0] for name in recipe.output_names(self._network)]
+        except Exception as error:
+            raise Yolo3Error(f"{self._network.name}: does not run as yolo3 wrote it: {repr(error)[:300]}") from error
