@@ -3,10 +3,12 @@
 import runpy
 from pathlib import Path
 
+import numpy as np
 import pytest
 from support import DATA, SHARED, assert_has_rows, needs_data
 
 from yolo3 import YOLO, convert
+from yolo3.io.images import load_image
 from yolo3.models.darknet.cfg import format_cfg, read_cfg
 
 pytestmark = needs_data
@@ -53,5 +55,7 @@ def test_a_converted_model_matches_darknet_on_both_engines(name):
     ids=lambda path: f"{path.parent.name}/{path.stem}",
 )
 def test_the_others_run(cfg):
-    found = YOLO(seeded(cfg), cfg=cfg, max_detections=20).detect(FAMILY / "dog_384x256.png", min_score=0.001)
-    assert len(found) and found.scores.max() <= 1
+    yolo, image = YOLO(seeded(cfg), cfg=cfg), load_image(FAMILY / "dog_384x256.png")
+    best = yolo.propose(image, np.ones(len(yolo.class_names))).best_score
+    candidates = yolo.propose(image, np.full(len(yolo.class_names), 0.9 * best)).candidates
+    assert 0 < candidates.scores[0] == best <= 1 and np.isfinite(candidates.boxes).all()

@@ -26,7 +26,7 @@ class _Tolerance(NamedTuple):
 
 
 _SAME_PIXELS = {"float32": _Tolerance(0.005, 0.005), "float16": _Tolerance(0.05, 0.05)}
-# Each library rounds a resized pixel in its own way, which has moved a score by up to 0.04.
+# Each library rounds a resized pixel in its own way, which has moved a score by up to 0.05.
 _OWN_RESIZING = _Tolerance(0.15, 0.15)
 _SMALL_BOX = 0.1  # of the image's longer side; a smaller box is judged as if it were this large
 _FLOAT32_ROUNDING = 1e-6
