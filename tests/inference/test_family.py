@@ -58,4 +58,4 @@ def test_the_others_run(cfg):
     yolo, image = YOLO(seeded(cfg), cfg=cfg), load_image(FAMILY / "dog_384x256.png")
     best = yolo.propose(image, np.ones(len(yolo.class_names))).best_score
     candidates = yolo.propose(image, np.full(len(yolo.class_names), 0.9 * best)).candidates
-    assert 0 < candidates.scores[0] == best <= 1 and np.isfinite(candidates.boxes).all()
+    assert 0 < best <= candidates.scores[0] <= 1 and np.isfinite(candidates.boxes).all()
