@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from math import prod, sqrt
+from math import sqrt
 from pathlib import Path
 from typing import NamedTuple, Unpack
 
@@ -42,7 +42,7 @@ def load_source(model: ModelLike | None, with_weights: bool = True, **options: U
         network = _incomplete_network(model, options.get("cfg"), with_weights, encoding)
     # These come last, because YOLOv1 can take another size only once its weights are gone.
     anchors, size = options.pop("anchors", None), options.pop("size", None)
-    if anchors and not network:
+    if anchors and not network:  # with anchors, the default model must not fall back to the starter
         options["anchors"], options["size"] = anchors, size
     network = network or load_network(model, **options)
     if not with_weights:
@@ -116,7 +116,6 @@ def _with_new_heads(source: Network, class_names: Sequence[str], anchors: Anchor
 
 def _random_weights(place: WeightedLayer, random: np.random.Generator, gain: float) -> LayerWeights:
     shapes = place.shapes
-    inputs = prod(shapes["kernel"]) // prod(shapes["bias"])
-    kernel = random.standard_normal(shapes["kernel"], np.float32) * np.float32(gain / sqrt(inputs))
+    kernel = random.standard_normal(shapes["kernel"], np.float32) * np.float32(gain / sqrt(place.fan_in))
     zeros, ones = np.zeros(shapes["bias"], np.float32), np.ones(shapes["bias"], np.float32)
     return LayerWeights(kernel, zeros.copy(), BatchNorm(ones, zeros, ones) if place.layer.batch_normalize else None)

@@ -1,6 +1,5 @@
 """Which layers `train` moves in each stage, and how fast."""
 
-from math import prod
 from typing import Any
 
 import numpy as np
@@ -50,8 +49,7 @@ def make_optimiser(model: keras.Model, start: Start, stage: Stage, steps_per_epo
     factors: dict[str, Any] = {}
     for place in start.network.weighted_layers:
         if not isinstance(place.layer, Convolutional):
-            inputs = prod(place.shapes["kernel"]) // prod(place.shapes["bias"])
-            factors[model.get_layer(keras_name(*place[:2])).kernel.path] = min(1, _DENSE_INPUTS / inputs)
+            factors[model.get_layer(keras_name(*place[:2])).kernel.path] = min(1, _DENSE_INPUTS / place.fan_in)
     for (index, layer, _), weights in loaded_layers(start):
         holder = model.get_layer(keras_name(index, layer))
         if isinstance(layer, Convolutional):

@@ -126,6 +126,11 @@ class WeightedLayer(NamedTuple):
         return self.layer.weight_shapes(self.before)
 
     @property
+    def fan_in(self) -> int:
+        """How many inputs each output has."""
+        return prod(self.shapes["kernel"]) // prod(self.shapes["bias"])
+
+    @property
     def float_count(self) -> int:
         return sum(map(prod, self.shapes.values()))
 
