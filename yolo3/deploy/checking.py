@@ -142,9 +142,8 @@ def _require_greedy_nms(kept: Detections, expected: Detections, iou: float, expo
     pairs = overlapping_pairs(_grouped(expected), _grouped(kept), max(iou - _NMS_SLACK, 0))
     if (missing := len(expected) - len(np.unique(pairs.first))) > _NMS_SLACK * len(expected):
         raise Disagreement(f"it lacks {missing} of the {len(expected)} detections in an image")
-    if (extra := len(kept) - len(suppress(kept, min(iou + _NMS_SLACK, 1), exponent, len(kept)))) > _NMS_SLACK * len(
-        kept
-    ):
+    extra = len(kept) - len(suppress(kept, min(iou + _NMS_SLACK, 1), exponent, len(kept)))
+    if extra > _NMS_SLACK * len(kept):
         raise Disagreement(f"{extra} of its {len(kept)} detections in an image overlap a better one")
 
 

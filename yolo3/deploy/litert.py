@@ -38,9 +38,9 @@ def write_litert(stages: Stages, path: Path, calibration: Sequence[Pixels]) -> N
     parts = [converter.convert()]
     if recipe.nms:
         parts.insert(0, _converter(lambda image: {"image": stages.prepare(image)}, [stages.input_spec]).convert())
-    shapes = (each.shape for each in keras.tree.flatten(body(keras.KerasTensor(tuple(canvas.shape)))))
-    between = [tf.TensorSpec(shape, "float32", name) for shape, name in zip(shapes, names, strict=True)]
     if recipe.nms or recipe.decode or body is not stages.model:
+        shapes = (each.shape for each in keras.tree.flatten(body(keras.KerasTensor(tuple(canvas.shape)))))
+        between = [tf.TensorSpec(shape, "float32", name) for shape, name in zip(shapes, names, strict=True)]
         parts.append(_converter(lambda *tensors: stages.finish(rest(list(tensors))), between).convert())
     path.write_bytes(join(parts, recipe.output_names(network)))
     with zipfile.ZipFile(path, "a") as archive:

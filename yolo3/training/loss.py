@@ -74,13 +74,13 @@ class YoloLoss(keras.losses.Loss):  # type: ignore[misc]
         boxes = ops.stop_gradient(head.boxes(ops, predictions, slot_priors(raw, head, cell_size)))
         slots, has_slot = ops.maximum(targets.slots, 0), targets.slots >= 0
         is_positive = ops.equal(targets.kinds, Kind.POSITIVE.value)
+        excusing = targets  # the objects near which a prediction is not background
         if head.boxes_compete:
             slots = _best_of_the_cell(boxes, slots, targets.boxes, head.anchor_count)
-        excusing = targets._replace(boxes=ops.where(is_positive[..., None], 0.0, targets.boxes))
-        ignored = _ignored(excusing if head.boxes_compete else targets, boxes)
+            excusing = targets._replace(boxes=ops.where(is_positive[..., None], 0.0, targets.boxes))
 
         # Every prediction is background, unless it is ignored or belongs to an object.
-        as_background = ops.where(ignored, 0.0, head.background_loss(ops, predictions))
+        as_background = ops.where(_ignored(excusing, boxes), 0.0, head.background_loss(ops, predictions))
         not_background = ops.where(has_slot, take_rows(as_background[..., None], slots)[..., 0], 0.0)
         background = ops.sum(as_background, axis=1) - ops.sum(not_background, axis=1)
 
