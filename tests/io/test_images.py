@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from PIL import Image, ImageOps
@@ -84,3 +86,17 @@ def test_damaged_exif_twelve_bits_and_nan():
     assert np.array_equal(load_pixels("a.png"), IMAGE)
     assert load_pixels(Image.fromarray(np.uint16([[0, 4095]])))[0, :, 0].tolist() == [0, 255]
     assert load_pixels(Image.fromarray(np.float32([[np.nan, 0.2]])))[0, :, 0].tolist() == [0, 51]
+
+
+@pytest.mark.parametrize(
+    "settings", [{"subsampling": 0}, {"subsampling": 2}, {"progressive": True}, {"keep_rgb": True}]
+)
+def test_the_quick_jpeg_decoder_gives_pillows_pixels(settings):
+    noise = np.random.default_rng(0).integers(256, size=(37, 51, 3), dtype=np.uint8)
+    Image.fromarray(noise).save("a.jpg", **settings)
+    whole = Path("a.jpg").read_bytes()
+    with_litter = whole.replace(b"\xff\xda", b"\0\0\xff\xda", 1)  # which only Pillow passes over
+    for content in (whole, with_litter):
+        assert np.array_equal(read_image(content).pixels, np.asarray(Image.open("a.jpg")))
+    with pytest.raises(Yolo3Error, match="truncated"):
+        read_image(whole[:-200])

@@ -8,6 +8,7 @@ from io import BytesIO
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
+import simplejpeg
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
 
@@ -95,9 +96,18 @@ def read_image(path: ImageFile, ignore_exif: bool = False, pixels_needed: int | 
         width, height = image.size
         if pixels_needed and width * height >= _LARGE:
             image.draft(None, tuple(max(1, side * pixels_needed // max(width, height)) for side in image.size))  # type: ignore[arg-type]
+        elif image.format == "JPEG" and image.mode == "RGB" and _orientation(image) not in _TURNS:
+            with suppress(ValueError):  # Pillow has the last word on a damaged file
+                return LoadedImage.of(_decode_jpeg(image))
         upright = image if ignore_exif else _upright(image)
         sideways = upright.size != image.size
         return LoadedImage(_rgb(upright), (height, width) if sideways else (width, height), sideways)
+
+
+def _decode_jpeg(opened: Any) -> Pixels:
+    """Pillow's very pixels, without its two copies, which it makes under the GIL."""
+    opened.fp.seek(0)
+    return simplejpeg.decode_jpeg(opened.fp.read())
 
 
 def read_size(path: PathLike) -> tuple[int, int, bool]:
@@ -129,7 +139,7 @@ def _open(path: ImageFile) -> Image.Image:
     def source() -> Any:
         return BytesIO(path) if isinstance(path, bytes) else os.fspath(path)
 
-    with source() if isinstance(path, bytes) else open(path, "rb") as file:  # noqa: PTH123
+    with source() if isinstance(path, bytes) else open(path, "rb", buffering=0) as file:  # noqa: PTH123
         start = file.read(32)
     for name in _FORMATS:
         if name not in Image.OPEN:
