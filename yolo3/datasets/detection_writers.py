@@ -15,7 +15,7 @@ from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.output_folder import OutputFolder
 from yolo3.io.runs import DETECTIONS_FOLDER
 from yolo3.structures.box_table import BoxTable
-from yolo3.structures.class_names import pair_classes
+from yolo3.structures.class_names import pair_classes, txt_name
 from yolo3.structures.detections import Detections
 
 _COCO_RESULTS = f"{DETECTIONS_FOLDER}/results.json"
@@ -58,6 +58,7 @@ class DetectionWriter:
             raise Yolo3Error(f"the format is {file_format!r}, but must be txt, voc, coco, yolo or comp4")
         self.keeps_scores = file_format != "voc"
         self._format, self._class_names, self._category_ids = file_format, class_names, category_ids
+        self._txt_names = [txt_name(name) for name in class_names]
 
     def own_files(self, target: Target) -> list[str]:
         kind = _FILE_FOR_EACH_IMAGE.get(self._format)
@@ -72,6 +73,8 @@ class DetectionWriter:
         self, target: Target, found: Detections, size: tuple[int, int]
     ) -> tuple[dict[str, bytes], dict[str, str]]:
         """The image's own files, and its pieces of the shared ones."""
+        if self._format == "txt":
+            return {self.own_files(target)[0]: txt.detections_text(found, self._txt_names).encode()}, {}
         table = replace(
             BoxTable.from_detections({target.name: found}),
             image_sizes=np.array([size], np.float64),

@@ -60,9 +60,9 @@ def write_ledger(folder: Path, job: str, entries: Mapping[str, Entry]) -> None:
     write_atomically(ledger_path(folder, job), f"{header}\n{_lines(entries.items())}".encode())
 
 
-def add_to_ledger(folder: Path, job: str, entries: Iterable[tuple[str, Entry]]) -> None:
-    with ledger_path(folder, job).open("a") as ledger:
-        ledger.write(_lines(entries))
+def add_to_ledger(ledger: Path, entries: Iterable[tuple[str, Entry]]) -> None:
+    with ledger.open("ab") as file:
+        file.write(_lines(entries).encode())
 
 
 def _lines(entries: Iterable[tuple[str, Entry]]) -> str:

@@ -50,7 +50,8 @@ class OutputFolder:
         _make_folder(path)
         self.path, self._job, self._force = path, job, force
         self.ours = unchanged_files(path, job)
-        self._part_prefix, self._parts = f"{ledger_path(path, job).name}.part-", 0
+        self._ledger = ledger_path(path, job)
+        self._part_prefix, self._parts = f"{self._ledger.name}.part-", 0
         self._has_ledger = False
 
     @classmethod
@@ -83,9 +84,12 @@ class OutputFolder:
         return any(name.startswith(f"{folder}/") for name in self.ours)
 
     def write(self, name: str, data: bytes) -> None:
+        """This runs for every image, so it keeps to plain strings, which are much quicker than paths."""
         with self._part(name) as part:
-            part.write_bytes(data)
-            self.require_room([name])
+            with open(part, "wb") as file:
+                file.write(data)
+            if name not in self.ours and os.path.lexists(f"{self.path}/{name}"):
+                self.require_room([name])
             self.move_in({name: (part, Entry(len(data), zlib.crc32(data)))})
 
     def write_together(self, files: Contents, describe: Callable[[str, Entry], Entry] | None = None) -> None:
@@ -96,7 +100,8 @@ class OutputFolder:
         with ExitStack() as stack:
             parts = {}
             for name, content in files.items():
-                with self._part(name) as part:
+                with self._part(name) as hidden:
+                    part = Path(hidden)
                     stack.callback(part.unlink, missing_ok=True)
                     if isinstance(content, Path):
                         shutil.copyfile(content, part)
@@ -113,7 +118,7 @@ class OutputFolder:
     def writing(self, name: str) -> Iterator[Path]:
         """A hidden path to write to. It becomes the file when the block ends."""
         with self._part(name) as part:
-            yield part
+            yield Path(part)
             self.require_room([name])
             self.move_in({name: (part, Entry(*checksum(part)))})
 
@@ -129,14 +134,15 @@ class OutputFolder:
             part.touch()
             yield append
 
-    def move_in(self, files: Mapping[str, tuple[Path, Entry]]) -> None:
+    def move_in(self, files: Mapping[str, tuple[Path | str, Entry]]) -> None:
         """Complete files become results, in this order."""
         self._start()
         for folder in {name.rpartition("/")[0] for name in files}:
-            (self.path / folder).mkdir(parents=True, exist_ok=True)
-        add_to_ledger(self.path, self._job, ((name, entry) for name, (_, entry) in files.items()))
+            if not os.path.isdir(f"{self.path}/{folder}"):
+                (self.path / folder).mkdir(parents=True, exist_ok=True)
+        add_to_ledger(self._ledger, ((name, entry) for name, (_, entry) in files.items()))
         for name, (source, entry) in files.items():
-            source.replace(self.path / name)
+            os.replace(source, f"{self.path}/{name}")
             self.ours[name] = entry
 
     def prune(self, keep: Collection[str]) -> None:
@@ -155,21 +161,21 @@ class OutputFolder:
     def _start(self) -> None:
         """Removes what a killed run may have left: hidden partial files, and an unfinished line in the ledger."""
         if not self._has_ledger:
-            for name in os.listdir(self.path):  # noqa: PTH208
+            for name in os.listdir(self.path):
                 if name.startswith(self._part_prefix):
                     (self.path / name).unlink()
             write_ledger(self.path, self._job, self.ours)
             self._has_ledger = True
 
     @contextmanager
-    def _part(self, name: str) -> Iterator[Path]:
+    def _part(self, name: str) -> Iterator[str]:
         self._start()
         self._parts += 1
-        part = self.path / f"{self._part_prefix}{self._parts}{Path(name).suffix}"
+        part = f"{self.path}/{self._part_prefix}{self._parts}{os.path.splitext(name)[1]}"
         try:
             yield part
         except BaseException as error:
-            part.unlink(missing_ok=True)
-            if isinstance(error, OSError) and error.filename in (None, str(part)):
+            Path(part).unlink(missing_ok=True)
+            if isinstance(error, OSError) and error.filename in (None, part, str(Path(part))):
                 error.filename = self.path / name
             raise

@@ -10,9 +10,11 @@ from yolo3.io.files import without_suffix
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import from_voc_pixels, to_voc_pixels, xywh_to_corners
 from yolo3.structures.class_names import txt_name
+from yolo3.structures.detections import Detections
 
 LABEL_LAYOUT = "class left top right bottom [difficult]"
 DETECTION_LAYOUT = "class score left top right bottom"
+_SCORED_LINE = "%s %.6f %.2f %.2f %.2f %.2f\n"
 
 
 def recognise(head: str) -> bool:
@@ -58,10 +60,13 @@ def write(table: BoxTable) -> Iterator[tuple[str, str]]:
 
 
 def scored_lines(labels: Sequence[str], scores: Sequence[float], boxes: Sequence[Sequence[float]]) -> list[str]:
-    return [
-        f"{label} {score:.6f} {left:.2f} {top:.2f} {right:.2f} {bottom:.2f}\n"
-        for label, score, (left, top, right, bottom) in zip(labels, scores, boxes, strict=True)
-    ]
+    return [_SCORED_LINE % (label, score, *box) for label, score, box in zip(labels, scores, boxes, strict=True)]
+
+
+def detections_text(found: Detections, txt_names: Sequence[str]) -> str:
+    """What `write` gives for one image, without the cost of a table."""
+    labels = [txt_names[class_id] for class_id in found.class_ids.tolist()]
+    return "".join(scored_lines(labels, found.scores.tolist(), to_voc_pixels(found.boxes).tolist()))
 
 
 FORMAT = Format(
