@@ -5,6 +5,7 @@ from pathlib import Path
 import yolo3
 from yolo3.cli.options import add_force, add_model, add_split, keywords
 from yolo3.errors import counted, listed, printable
+from yolo3.models.keras.gpus import gpu_models, hide_gpus_after
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(arguments: Namespace) -> int:
+    if not arguments.cluster and arguments.gpu_num in (None, 0, 1) and gpu_models():
+        hide_gpus_after(0 if arguments.gpu_num == 0 else 1)
     result = yolo3.detect(**keywords(arguments))
     if result.frames is None:
         done = counted(len(result.images) - len(result.failures), "image")

@@ -2,21 +2,17 @@
 
 import os
 import platform
-import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from yolo3.io.files import cache_folder
+from yolo3.models.keras.gpus import set_up_gpus
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 if platform.machine().lower() in ("x86_64", "amd64"):  # by default only the newest processors get oneDNN's kernels
     os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
-
-if "tf_xla_persistent_cache" not in (_flags := os.environ.get("TF_XLA_FLAGS", "")) and shutil.which("nvidia-smi"):
-    os.environ["TF_XLA_FLAGS"] = f'{_flags} --tf_xla_persistent_cache_directory="{cache_folder("xla")}"'.strip()
 
 
 @contextmanager
@@ -35,5 +31,6 @@ def no_standard_error() -> Iterator[None]:
 
 
 def quiet_import(name: str) -> Any:
+    set_up_gpus()
     with no_standard_error():  # TensorFlow greets there before it reads its log level
         return import_module(name)
