@@ -3,7 +3,7 @@
 from yolo3.models.heads.head import Tensor
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.keras.moves import patches
-from yolo3.models.keras.weights import keras_kernel, keras_name, norm_name
+from yolo3.models.keras.weights import assign_layer, keras_name, norm_name
 from yolo3.models.layers.weighted import Connected, Convolutional, Local, WeightedLayer
 from yolo3.models.weights import LayerWeights
 
@@ -28,16 +28,14 @@ def weighted_layer(tensor: Tensor, place: WeightedLayer, weights: LayerWeights |
             tensor = kl.Reshape((locations, -1), name=f"flat_{number}")(tensor)
             holder = kl.EinsumDense("bli,lif->blf", (locations, layer.filters), bias_axes="lf", name=name)
     tensor = holder(tensor)
-    if weights:
-        kernel = keras_kernel(weights.kernel).reshape(holder.kernel.shape)
-        holder.set_weights([kernel] if weights.norm else [kernel, weights.bias.T])
     if not isinstance(layer, Convolutional):
         tensor = kl.Reshape((after.height, after.width, after.channels), name=f"grid_{number}")(tensor)
+    norm = None
     if layer.batch_normalize:
         norm = kl.BatchNormalization(momentum=_MOMENTUM, epsilon=epsilon, name=norm_name(number))
         tensor = norm(tensor)
-        if weights and weights.norm:
-            norm.set_weights([weights.norm.gamma, weights.bias, weights.norm.mean, weights.norm.variance])
+    if weights:
+        assign_layer(holder, norm, weights)
     return tensor
 
 

@@ -1,8 +1,8 @@
-"""From Keras's weights, in a file or in memory, to a network's."""
+"""Between Keras's weights, in a file or in memory, and a network's."""
 
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from math import prod
 from pathlib import Path
@@ -129,3 +129,17 @@ def _arrays(layer: Any) -> LayerArrays:
 
     # `kernel` has the LoRA update added to it.
     return [keras.ops.convert_to_numpy(each) for each in (layer.kernel, layer.bias) if each is not None]
+
+
+def assign_weights(model: Any, weights: Iterable[LayerWeights]) -> None:
+    """The reverse of `network_of`."""
+    layers = {layer.name: layer for layer in all_layers(model)}
+    for (number, layer, _), each in zip(describe(model).weighted_layers, weights, strict=True):
+        assign_layer(layers[keras_name(number, layer)], layers.get(norm_name(number)), each)
+
+
+def assign_layer(holder: Any, norm: Any, weights: LayerWeights) -> None:
+    kernel = keras_kernel(weights.kernel).reshape(holder.kernel.shape)
+    holder.set_weights([kernel] if weights.norm else [kernel, weights.bias.T])
+    if weights.norm:
+        norm.set_weights([weights.norm.gamma, weights.bias, weights.norm.mean, weights.norm.variance])
