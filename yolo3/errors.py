@@ -1,6 +1,7 @@
 """The one user-facing exception, and the wording that messages share."""
 
 from collections.abc import Iterable
+from typing import get_args
 
 HEADLINES = "yolo3.headline"  # the logger for lines that belong to a command's output, but come before its result
 
@@ -25,6 +26,11 @@ def listed(items: Iterable[object], limit: int = 5) -> str:
 def require_fraction(name: str, value: float) -> None:
     if not 0 <= value <= 1:
         raise Yolo3Error(f"{name} is {value:g}, but must lie between 0 and 1")
+
+
+def require_choice(name: str, value: object, literal: object) -> None:
+    if value not in get_args(literal):
+        raise Yolo3Error(f"{name} is {value!r}, but must be one of {', '.join(get_args(literal))}")
 
 
 def printable(text: str) -> str:

@@ -1,15 +1,20 @@
 """Work on threads, in order and with bounded memory."""
 
+import os
 import sys
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from contextlib import closing
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
+_CHUNK_SECONDS = 0.05
 _own = threading.local()
 
 
@@ -30,6 +35,28 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
         pool.shutdown(wait=False, cancel_futures=True)  # a call that compiles a graph can take a minute
 
 
+def map_chunks(
+    function: Callable[[list[T]], list[R]], items: Iterable[T], threads: int, longest: int
+) -> Generator[R, None, None]:
+    """`ordered_map` for a function that is quicker on several items at once.
+
+    A chunk has about `_CHUNK_SECONDS` of work, so that slow items are still shared out evenly.
+    """
+    remaining, size = iter(items), 1
+
+    def timed(chunk: list[T]) -> list[R]:
+        nonlocal size
+        started = time.perf_counter()
+        results = function(chunk)
+        fitting = int(len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started + 1e-9))
+        size = max(1, min(fitting, 2 * size, longest))
+        return results
+
+    with closing(ordered_map(timed, iter(lambda: list(islice(remaining, size)), []), threads)) as chunks:
+        for results in chunks:
+            yield from results
+
+
 def stop_if_abandoned() -> None:
     """For a long job inside `ordered_map` to call between its steps, so that it ends when nobody waits for it."""
     if hasattr(_own, "abandoned") and _own.abandoned.is_set():
@@ -46,3 +73,8 @@ def with_progress(results: Iterator[R], total: int | None, unit: str = "images")
     # In a log file a bar that redraws itself is only wanted now and then.
     pace = 0.1 if sys.stderr.isatty() else 10
     yield from tqdm(results, total=total, unit=f" {unit}", leave=False, mininterval=pace, delay=pace)
+
+
+def usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return int(os.environ.get("YOLO3_THREADS") or cores)

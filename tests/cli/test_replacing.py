@@ -9,6 +9,7 @@ import pytest
 from support import ROOT, random_weights, results_in, toy_cfg, voc_xml, write_files, write_images, write_model
 
 from yolo3 import YOLO, Yolo3Error, evaluate, export, load_dataset
+from yolo3.inference.letterbox import prepare
 from yolo3.models.loading import load_network
 
 DOG, CAT = voc_xml(("dog", 11, 21, 50, 60)), voc_xml(("cat", 11, 21, 50, 60))
@@ -174,9 +175,8 @@ def test_no_single_image_stops_a_run(cli, photos, monkeypatch):
     write_images("photos/wide.png", size=(70_000, 40))
     long = "x" * 250
     write_images(f"photos/{long}.png", f"photos/{long}.bmp", "photos/faulty.png", "photos/a.png", "photos/a.jpg/b.png")
-    propose = YOLO.propose
     monkeypatch.setattr(
-        YOLO, "propose", lambda self, image, scores: propose(self, image, scores) if image.size != (9, 9) else 1 / 0
+        "yolo3.inference.engines.prepare", lambda image, *rest: prepare(image, *rest) if image.size != (9, 9) else 1 / 0
     )
     write_images("photos/faulty.png", size=(9, 9))
     said = cli("detect", "--model", "a.weights", "--images", "photos", status=1).err

@@ -21,8 +21,8 @@ def command(toy):
 
 @pytest.fixture
 def processed(monkeypatch):
-    names, file = [], Processor.file
-    monkeypatch.setattr(Processor, "file", lambda self, path: names.append(path.name) or file(self, path))
+    names, read = [], Processor.read
+    monkeypatch.setattr(Processor, "read", lambda self, path: names.append(path.name) or read(self, path))
     return names
 
 

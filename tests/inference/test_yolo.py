@@ -37,7 +37,7 @@ def plain_suppression(found, threshold, exponent):
 @pytest.mark.parametrize("exponent", [None, 0.6])
 @pytest.mark.parametrize("threshold", [0, 0.25, 0.5])
 def test_suppression_is_greedy_for_each_class(threshold, exponent, monkeypatch):
-    monkeypatch.setattr("yolo3.inference.nms._BLOCK", 64)
+    monkeypatch.setattr("yolo3.inference.nms.BLOCK", 64)
     random = np.random.default_rng(1)
     corners = random.integers(12, size=(200, 2)).astype(float)
     boxes = np.hstack([corners, corners + random.integers(2, 9, (200, 2))])
@@ -49,8 +49,8 @@ def test_decoding_one_cell_by_hand(toy):
     outputs = [np.full((4, 4, 16), -20, np.float32), np.full((8, 8, 16), -20, np.float32)]
     outputs[0][1, 2, 8:] = [0, 0, np.log(2), 0, 0, 20, 0, -20]  # anchor 44x40; objectness 1/2; classes 1, 1/2 and 0
     network = load_network(toy)
-    cells = [likely_cells(raw, head, -5) for raw, head in zip(outputs, network.heads, strict=True)]
-    found, _ = decode(cells, network, (64, 64), np.full(3, 0.25))
+    cells = likely_cells(outputs, network.heads, np.zeros((64, 64, 3)), np.full(3, 0.25))
+    ((found, _),) = decode([cells], network, np.full(3, 0.25))
     assert (found.scores.tolist(), found.class_ids.tolist()) == ([0.5, 0.25], [0, 1])
     np.testing.assert_allclose(found.boxes, [[40 - 44, 24 - 20, 40 + 44, 24 + 20]] * 2, atol=1e-5)
 
@@ -150,7 +150,7 @@ def test_the_cache_follows_the_content(tmp_path, empty_cache):
 
 @pytest.mark.slow
 def test_a_gpu_that_keras_cannot_use(toy, monkeypatch, caplog):
-    monkeypatch.setattr("yolo3.inference.engines._gpu_is_present", lambda: True)
+    monkeypatch.setattr("yolo3.inference.engines.gpu_models", lambda: ["GPU 0: Pretended"])
     monkeypatch.setattr("yolo3.models.keras.backends.has_gpu", lambda: False)
     assert YOLO(toy).engine.name == "openvino"
     assert "pip install" in caplog.text
@@ -194,3 +194,18 @@ def test_a_cached_graph_that_cannot_be_deleted_is_tried_again_later(tmp_path, mo
     assert sorted(path.name[0] for path in tmp_path.iterdir()) == list("aaabbb")
     graph_cache._drop_least_recently_used(tmp_path)
     assert sorted(path.name[0] for path in tmp_path.iterdir()) == list("aaa")
+
+
+@pytest.mark.parametrize("settings", [{}, {"max_detections": 7}, {"tile": 64}, {"model_image_size": (None, None)}])
+def test_a_chunk_of_images_gives_each_its_own_result(toy, settings, monkeypatch):
+    monkeypatch.setattr("yolo3.parallel._CHUNK_SECONDS", 100)
+    random = np.random.default_rng(0)
+    images = [random.integers(256, size=(*random.integers(20, 130, 2), 3), dtype=np.uint8) for _ in range(40)]
+    yolo = YOLO(toy, precision="float32", **settings)
+    for score in (0.01, 0.3, 0.99):
+        for image, found in zip(images, yolo.detect(images, score), strict=True):
+            alone = yolo.detect(image, score)
+            assert found.capped == alone.capped
+            assert all(
+                np.array_equal(getattr(found, name), getattr(alone, name)) for name in ("boxes", "scores", "class_ids")
+            )

@@ -10,7 +10,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support import conv, head, write_model
 
 from yolo3 import Yolo3Error, export
-from yolo3.inference.engines import start_engine
+from yolo3.inference.engines import EngineSettings, start_engine
 from yolo3.models.darknet.cfg import format_cfg, read_cfg
 from yolo3.models.heads.yolo import Yolo
 from yolo3.models.keras.keras_file import save_keras
@@ -92,7 +92,7 @@ def assert_plain(network, outputs):
 @pytest.mark.parametrize(("engine", "machine"), [("keras", ""), ("openvino", "x86_64"), ("openvino", "no winograd")])
 def test_engines(network, engine, machine, monkeypatch):
     monkeypatch.setattr("yolo3.inference.engines.openvino_engine.machine", lambda: machine)
-    assert_plain(network, start_engine(network, engine, "float32", many_images=False).run(PIXELS))
+    assert_plain(network, start_engine(network, EngineSettings(engine, "float32")).run(PIXELS))
 
 
 @pytest.mark.parametrize("name", ["model.keras", "model.h5"])
@@ -122,7 +122,7 @@ def test_a_builder_refuses_a_layer_that_it_does_not_know(toy, engine):
     network = load_network(toy)
     network = replace(network, layers=(*network.layers, Layer()), weights=list(network.weights))
     with pytest.raises(Yolo3Error, match=r"layer 14: \[layer\] cannot be built"):
-        start_engine(network, engine, "float32", many_images=False)
+        start_engine(network, EngineSettings(engine, "float32"))
 
 
 def test_our_own_file_needs_no_keras_config(toy):

@@ -142,7 +142,8 @@ def test_yolov1_scores_stay_within_one_and_none_is_lost_to_a_low_confidence():
     network = load_network(write_model(Path(), KINDS["detection"]))
     raw = np.zeros((4, 4, 12), np.float32)
     raw[1, 2] = [0, 3, 0.2, 0.5, 0.5, 0.25, 0.5, 0.5, 0, 0, 1, 1]  # classes, confidences, boxes
-    found, _ = decode([likely_cells(raw, network.heads[0], 0.0)], network, (64, 64), np.full(2, 0.5))
+    cells = likely_cells([raw], network.heads, np.zeros((64, 64, 3)), np.full(2, 0.5))
+    ((found, _),) = decode([cells], network, np.full(2, 0.5))
     assert found.scores.tolist() == [1, 0.6] and found.class_ids.tolist() == [1, 1]
     assert found.boxes[1].tolist() == [32, 12, 48, 28]
 

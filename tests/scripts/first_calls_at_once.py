@@ -13,7 +13,7 @@ engine, together = YOLO(sys.argv[1], engine="openvino", many_images=True).engine
 
 def call():
     together.wait()
-    engine.cells(np.zeros((64, 64, 3), np.uint8), 0)
+    engine.look([np.zeros((64, 64, 3), np.uint8)], np.full(1, 0.5))
 
 
 for _ in range(4):

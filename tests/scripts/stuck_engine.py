@@ -7,12 +7,12 @@ from yolo3.cli import launch
 from yolo3.inference.runs.processing import Processor
 
 
-def file(self, path):
+def read(self, path):
     if path == min(path.parent.iterdir()):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
     threading.Event().wait()
 
 
-Processor.file = file
+Processor.read = read
 signal.signal(signal.SIGINT, signal.default_int_handler)
 launch()

@@ -30,8 +30,8 @@ def test_sliders_never_run_the_network(page, yolo, monkeypatch):
         found = {path.stem: yolo.detect(path, score) for path in SAMPLES.glob("*.jpg")}
         expected[score, iou] = found["coffee"], evaluate(SAMPLES, found, score=score).counts
     assert len({len(found) for found, _ in expected.values()}) == 3
-    runs, cells = [], yolo.engine.cells
-    monkeypatch.setattr(yolo.engine, "cells", lambda *arguments: runs.append(1) or cells(*arguments))
+    runs, look = [], yolo.engine.look
+    monkeypatch.setattr(yolo.engine, "look", lambda *arguments: runs.append(1) or look(*arguments))
 
     expect.set_options(timeout=60_000)
     with serving(yolo, labelled) as address:

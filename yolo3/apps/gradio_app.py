@@ -13,7 +13,8 @@ from PIL import Image
 from yolo3.apps.live import LOWEST_SCORE, LabelledSet, curve_with_point, propose, select
 from yolo3.datasets.formats import txt
 from yolo3.errors import Yolo3Error, counted
-from yolo3.inference.detector import YOLO, Proposals
+from yolo3.inference.detector import YOLO
+from yolo3.inference.proposing import Proposals
 from yolo3.io.images import Pixels, load_pixels
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import to_voc_pixels

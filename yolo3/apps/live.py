@@ -1,7 +1,7 @@
 """What the app's sliders act on: boxes that the network proposed once."""
 
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 from yolo3.datasets.dataset import Dataset
 from yolo3.evaluation.curves import Counts, Curve, pooled_curve
 from yolo3.evaluation.scoring import score_detections
-from yolo3.inference.detector import YOLO, Proposals
+from yolo3.inference.detector import YOLO
+from yolo3.inference.proposing import Job, Proposals
 from yolo3.io.images import ImageLike, load_image
 from yolo3.parallel import with_progress
 from yolo3.structures.detections import Detections
@@ -33,7 +34,8 @@ class LabelledSet:
         self.truth = data.in_pixels("the app").table
         paths = data.require_images()
         self._trained_on = dict(zip(self.truth.images, map(yolo.was_trained_on, paths), strict=True))
-        found = yolo.map(lambda path: propose(yolo, path), paths)
+        read = partial(load_image, pixels_needed=yolo.pixels_needed)
+        found = yolo.each(paths, read, Job.require_proposals, np.full(len(yolo.class_names), LOWEST_SCORE))
         self._proposals = dict(zip(self.truth.images, with_progress(found, len(paths)), strict=True))
         self.scored = lru_cache(maxsize=32)(self._scored)
 

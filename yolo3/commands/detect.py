@@ -134,7 +134,7 @@ def detect(
     chosen = choose_images(images, split, options.get("encoding", "utf-8"))
     if chosen.split and not split and not isinstance(images, Dataset):
         log.info("Running on the split %s; `split` chooses another.", chosen.split)
-    make = partial(make_processor, len(chosen.images.files) > 1 or bool(tile))
+    make = partial(make_processor, len(chosen.images.files) > 1)
     address = cluster or ("local" if (gpu_num or 0) > 1 else None)
     with ray_cluster(address, make, gpu_num) if address else nullcontext(make()) as workers:
         headline.info("Model: %s", workers)

@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from yolo3.errors import counted
-from yolo3.inference.detector import YOLO, Proposals
+from yolo3.inference.detector import YOLO
 from yolo3.inference.engines.graph_engine import GraphEngine
 from yolo3.inference.engines.runtimes import RUNTIMES
 from yolo3.inference.letterbox import place, shrink
 from yolo3.inference.nms import suppress
+from yolo3.inference.proposing import Proposals, Proposer
 from yolo3.io.images import LoadedImage
 from yolo3.models.exported import ExportedWeights, Nms
 from yolo3.models.network import Network
@@ -89,7 +90,7 @@ def _compare(
     proposals = original.propose(image, lower)
     ours, theirs = (
         _in_image(proposals),
-        _in_image(Proposals(*engine.propose(image, written, 0 * lower if nms else lower))),
+        _in_image(Proposer(engine, written, 0 * lower if nms else lower).one(image)),
     )
     if not nms:
         _partners(ours[ours.scores >= floors[0]][:_BEST], theirs, tolerance, small_box)

@@ -4,30 +4,28 @@ import logging
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack, overload
 
 import numpy as np
 from PIL import Image
 
 from yolo3.errors import Yolo3Error, counted, require_fraction
-from yolo3.inference.decoding import decode
-from yolo3.inference.engines import Engine, EngineName, Precision
+from yolo3.inference.engines import Engine, EngineName, EngineSettings, Precision
 from yolo3.inference.engines.handle import EngineHandle
-from yolo3.inference.letterbox import Placement, prepare
 from yolo3.inference.model_watch import ModelWatch
-from yolo3.inference.nms import suppress
-from yolo3.inference.tiling import is_whole, tile_windows
+from yolo3.inference.proposing import Job, Proposals, Proposer
+from yolo3.inference.selecting import Selection
 from yolo3.io.files import PathLike, content_id
 from yolo3.io.images import ImageLike, LoadedImage, Pixels, as_image_file, is_upright, load_image
 from yolo3.io.runs import Setup
 from yolo3.io.thresholds_file import Thresholds, ThresholdsLike, as_thresholds
 from yolo3.models.exported import Nms, exported
-from yolo3.models.heads.head import lowest_bound
 from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_network
 from yolo3.models.network import Network
-from yolo3.parallel import ordered_map, stop_if_abandoned
-from yolo3.structures.boxes import Doubles, box_areas
-from yolo3.structures.detections import BOX_DECIMALS, Detections
+from yolo3.parallel import ordered_map
+from yolo3.structures.boxes import Doubles
+from yolo3.structures.detections import Detections
 from yolo3.visualize.drawing import draw
 
 if TYPE_CHECKING:
@@ -40,14 +38,6 @@ R = TypeVar("R")
 
 _SMALLEST_TILE = 64
 _DEFAULT_SCORE, _DEFAULT_IOU = 0.3, 0.45
-
-
-class Proposals(NamedTuple):
-    """One image's scored boxes before NMS."""
-
-    candidates: Detections
-    placement: Placement  # takes them to the image's pixels
-    best_score: float  # known even if it is too low for a candidate
 
 
 class Frame(NamedTuple):
@@ -115,10 +105,9 @@ class YOLO:
         network = load_network(model_path, **{**aliases, **options})
         if self._own_size and network.has_fixed_size:
             raise Yolo3Error(f"{network.name} is built for one input size, so it cannot run each image at its own")
-        if engine == "auto" and not gpu_num and not exported(network):
-            engine = "openvino"
-        self._engine_settings = engine, precision, many_images
-        self._start(network)
+        _require_weights_of(self.thresholds, network)
+        self.network = network
+        self._engine = EngineHandle(network, EngineSettings(engine, precision, many_images, use_gpu=bool(gpu_num)))
         if self._nms_inside:
             self._follow_the_file(self._nms_inside)
         self._watch = ModelWatch(model_path) if is_keras_model(model_path) else None
@@ -155,13 +144,12 @@ class YOLO:
         """For each class, the score below which the model reports nothing: 0, unless it was exported with NMS."""
         return np.array(self._nms_inside.scores) if self._nms_inside else np.zeros(len(self.class_names))
 
-    def _start(self, network: Network) -> None:
-        if self.thresholds and self.thresholds.is_for_other_weights(network.weights_id(), network.fingerprint()):
-            raise Yolo3Error(
-                f"the thresholds were picked for other weights than those of {network.name}; pick them again,"
-                ' or set their weights_id to "" to use them anyway'
-            )
-        self.network, self._engine = network, EngineHandle(network, *self._engine_settings)
+    def take_weights(self, other: Network) -> None:
+        """Goes on with the weights of a network that has the same layers."""
+        network = self.network.with_weights_of(other)
+        _require_weights_of(self.thresholds, network)
+        self._engine.use(network)
+        self.network = network
 
     @property
     def model(self) -> "keras.Model":
@@ -174,7 +162,7 @@ class YOLO:
 
     def _follow_model(self) -> None:
         if self._watch:
-            self._watch.if_changed(lambda new: self._start(self.network.with_weights_of(new)))
+            self._watch.if_changed(self.take_weights)
 
     def __getstate__(self) -> dict[str, Any]:
         self._follow_model()
@@ -227,16 +215,25 @@ class YOLO:
         require_fraction("`min_score`", min_score or 0)
         self._follow_model()
         min_scores = self.class_scores if min_score is None else np.full(len(self.class_names), min_score)
-        if _is_several(image):
-            return list(self.map(lambda each: self._detect(each, min_scores), image))
-        return self._detect(image, min_scores)
+        several = _is_several(image)
+        images, read = (
+            map(_read_once, image if several else [image]),
+            partial(load_image, pixels_needed=self.pixels_needed),
+        )
+        found = list(
+            self.each(images, read, self._finish, min_scores, large=isinstance(image, Iterator), live=not several)
+        )
+        return found if several else found[0]
 
-    def _detect(self, image: ImageLike, min_scores: Doubles) -> Detections:
-        image = _read_once(image)
-        found = self.select(self.propose(load_image(image, self.pixels_needed), min_scores), self.iou)
-        if found.capped:
+    def _finish(self, job: Job[ImageLike]) -> Detections:
+        found = self._found(job)
+        return replace(found, trained_on=self.was_trained_on(job.item)) if self.network.trained_on else found
+
+    def _found(self, job: Job[Any]) -> Detections:
+        job.require_proposals()
+        if job.found.capped:
             log.warning("Only the best %d detections were kept; raise `max_detections` for more.", self.max_detections)
-        return replace(found, trained_on=self.was_trained_on(image)) if self.network.trained_on else found
+        return job.found
 
     def was_trained_on(self, image: ImageLike) -> bool | None:
         """It can be told only of a file, and only by a model that recorded its training images."""
@@ -257,15 +254,47 @@ class YOLO:
         from yolo3.io.video import VideoSource
 
         video = VideoSource(source)
+        self._follow_model()
+
+        def finish(job: Job[tuple[int, Pixels]]) -> Frame:
+            return Frame(*job.item, self._found(job))
+
         with closing(video.frames()) as frames:
-            yield from self.map(lambda frame: Frame(*frame, self.detect(frame[1])), frames, live=video.is_live)
+            yield from self.each(frames, frame_image, finish, self.class_scores, large=True, live=video.is_live)
 
     def map(self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R, None, None]:
-        """`function` of each item, in order, on enough threads to keep the engine busy. `live` reads none ahead."""
+        """`function` of each item, in order, on enough threads to keep a CPU engine busy. `live` reads none ahead.
+
+        Calls of `detect` do not share a batch, so for a GPU give `detect` a list instead.
+        """
         if live:
             return (function(item) for item in items)
-        # The extra thread reads the next image while the others compute.
         return ordered_map(function, items, threads=self.engine.parallel_images + 1)
+
+    def each(
+        self,
+        items: Iterable[T],
+        read: Callable[[T], LoadedImage],
+        finish: Callable[[Job[T]], R],
+        min_scores: Doubles,
+        large: bool = False,
+        live: bool = False,
+    ) -> Generator[R, None, None]:
+        """Detects in what `read` makes of each item, and gives what `finish` makes of that, in order.
+
+        Both run on threads. Few `large` items are read ahead, and no `live` ones.
+        """
+        selection, proposer = self._selection(self.iou), self._proposer(min_scores)
+
+        def select(jobs: list[Job[T]]) -> list[R]:
+            good = [job for job in jobs if not job.error]
+            for job, found in zip(good, selection([job.proposals for job in good]), strict=True):
+                job.found = found
+            return [finish(job) for job in jobs]
+
+        if live:
+            return (select([proposer.job(item, read)])[0] for item in items)
+        return proposer.each(items, read, select, large)
 
     def close_session(self) -> None:
         """Frees the engine's memory. The detector cannot be used afterwards."""
@@ -274,45 +303,32 @@ class YOLO:
 
     def propose(self, image: LoadedImage, min_scores: Doubles) -> Proposals:
         """The slow half of `detect`: run the network and decode."""
-        whole = self._propose(image, min_scores)
-        windows = tile_windows(*image.size, self.tile) if self.tile else []
-        if not windows:
-            return whole
-        parts = [replace(whole.candidates, boxes=whole.placement.restore(whole.candidates.boxes))]
-        best = whole.best_score
-        for window in windows:
-            stop_if_abandoned()
-            left, top, right, bottom = window
-            found, placement, score = self._propose(LoadedImage.of(image.pixels[top:bottom, left:right]), min_scores)
-            boxes = placement.restore(found.boxes) + np.array([left, top, left, top])
-            parts.append(replace(found, boxes=boxes)[is_whole(boxes, window, *image.size)])
-            best = max(best, score)
-        return Proposals(Detections.merge(parts), Placement(image.size, image.size, (0, 0), image.size), best)
-
-    def _propose(self, image: LoadedImage, min_scores: Doubles) -> Proposals:
-        network = self.network
-        if self._own_size:
-            width, height = (max(side - side % network.stride, network.stride) for side in image.size)
-            network = replace(network, size=(height, width))
-        if hasattr(self.engine, "propose"):  # an exported graph may do some of the steps below itself
-            return Proposals(*self.engine.propose(image, network, min_scores))
-        canvas, placement = prepare(image, network, self.engine.short_sides)
-        cells = self.engine.cells(canvas, lowest_bound(min_scores.min()))
-        candidates, best = decode(cells, network, placement.canvas, min_scores)
-        return Proposals(candidates, placement, best)
+        return self._proposer(min_scores).one(image)
 
     def select(self, proposals: Proposals, iou: float) -> Detections:
         """The quick half of `detect`: NMS, and the way back to the image's pixels."""
-        candidates, placement, _ = proposals
-        found = candidates
-        if not self._nms_inside or self.tile or iou < self._nms_inside.iou:
-            found = found[suppress(found, iou, self.network.heads[-1].distance_exponent, self.max_detections)]
-        is_full = self._nms_inside is not None and not self.tile and len(found) == self._nms_inside.max_detections
-        capped = is_full or len(found) > self.max_detections
-        boxes = placement.restore(found.boxes[: self.max_detections])
-        # Rounded here, so that a file and the table in memory score the same.
-        found = replace(found[: self.max_detections], boxes=boxes.round(BOX_DECIMALS), capped=capped)
-        return found[box_areas(boxes) > 0]  # a box that lies wholly on the padding is not in the image
+        return self._selection(iou)([proposals])[0]
+
+    def _proposer(self, min_scores: Doubles) -> Proposer:
+        return Proposer(self.engine, self.network, min_scores, self.tile, self._own_size)
+
+    def _selection(self, iou: float) -> Selection:
+        selection = Selection(iou, self.network.heads[-1].distance_exponent, self.max_detections)
+        if not (inside := self._nms_inside) or self.tile:
+            return selection
+        return selection._replace(iou=iou if iou < inside.iou else None, full_at=inside.max_detections)
+
+
+def frame_image(frame: tuple[int, Pixels]) -> LoadedImage:
+    return LoadedImage.of(frame[1])
+
+
+def _require_weights_of(thresholds: Thresholds | None, network: Network) -> None:
+    if thresholds and thresholds.is_for_other_weights(network.weights_id(), network.fingerprint()):
+        raise Yolo3Error(
+            f"the thresholds were picked for other weights than those of {network.name}; pick them again,"
+            ' or set their weights_id to "" to use them anyway'
+        )
 
 
 def _is_several(images: object) -> bool:

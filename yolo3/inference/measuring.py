@@ -1,7 +1,5 @@
 """Runs a network over labelled images, for the commands that judge a model by its mAP."""
 
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,21 +10,13 @@ from yolo3.evaluation.scoring import score_detections
 from yolo3.inference.detector import YOLO
 from yolo3.models.exported import Nms
 from yolo3.models.network import Network
-from yolo3.structures.detections import Detections
 
 _MIN_SCORE = 0.005
 
 
-def detect_for_scoring(
-    network: Network, names: Sequence[str], paths: Sequence[Path], nms: Nms | None = None
-) -> dict[str, Detections]:
+def scoring_detector(network: Network, nms: Nms | None = None, gpu_num: int = 1) -> YOLO:
     settings: dict[str, Any] = {"iou": nms.iou} if nms else {}
-    yolo = YOLO(network, score=_MIN_SCORE, many_images=True, **settings)
-    found = yolo.detect(list(paths))
-    if nms:
-        floors = np.array(nms.scores)
-        found = [each[each.scores >= floors[each.class_ids]][: nms.max_detections] for each in found]
-    return dict(zip(names, found, strict=True))
+    return YOLO(network, score=_MIN_SCORE, many_images=True, gpu_num=gpu_num, **settings)
 
 
 class LabelledImages:
@@ -36,4 +26,8 @@ class LabelledImages:
 
     def evaluate(self, network: Network, nms: Nms | None = None) -> Evaluation:
         """With `nms`, the network keeps only what a file with that NMS inside would."""
-        return score_detections(self.data, detect_for_scoring(network, self.data.table.images, self.paths, nms))
+        found = scoring_detector(network, nms).detect(list(self.paths))
+        if nms:
+            floors = np.array(nms.scores)
+            found = [each[each.scores >= floors[each.class_ids]][: nms.max_detections] for each in found]
+        return score_detections(self.data, dict(zip(self.data.table.images, found, strict=True)))

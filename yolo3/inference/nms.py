@@ -5,18 +5,21 @@ import numpy as np
 from yolo3.structures.boxes import Doubles, Flags, Grouped, Indices, Pairs, overlapping_pairs
 from yolo3.structures.detections import Detections
 
-_BLOCK = 2048  # candidates compared with each other at once
+BLOCK = 2048  # candidates compared with each other at once
 
 
-def suppress(candidates: Detections, iou: float, exponent: float | None, enough: int) -> Indices:
+def suppress(
+    candidates: Detections, iou: float, exponent: float | None, enough: int, groups: Indices | None = None
+) -> Indices:
     """The rows that no better, surviving box of their class overlaps by more than `iou`.
 
     `candidates` are best first. `exponent` is the head's `distance_exponent`.
-    The search may stop once it has more than `enough`.
+    The search may stop once it has more than `enough`. `groups` take the place of the classes.
     """
+    classes = candidates.class_ids if groups is None else groups
 
     def conflicts(winners: Indices, losers: Indices) -> Pairs:
-        first, second = (Grouped(candidates.boxes[rows], candidates.class_ids[rows]) for rows in (winners, losers))
+        first, second = (Grouped(candidates.boxes[rows], classes[rows]) for rows in (winners, losers))
         pairs = overlapping_pairs(first, second, iou)
         pairs = pairs.where(winners[pairs.first] < losers[pairs.second])
         if exponent is None:
@@ -25,8 +28,8 @@ def suppress(candidates: Detections, iou: float, exponent: float | None, enough:
         return pairs.where(pairs.iou - distance**exponent > iou)
 
     kept = np.empty(0, np.int64)
-    for start in range(0, len(candidates), _BLOCK):
-        block = np.arange(start, min(start + _BLOCK, len(candidates)))
+    for start in range(0, len(candidates), BLOCK):
+        block = np.arange(start, min(start + BLOCK, len(candidates)))
         if start:
             block = np.delete(block, conflicts(kept, block).second)
         kept = np.concatenate([kept, block[_survivors(len(block), conflicts(block, block))]])

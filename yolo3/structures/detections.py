@@ -69,6 +69,13 @@ class Detections:
             raise Yolo3Error(f"class_ids must be positions in class_names, which has {len(self.class_names)} names")
         vars(self).update(boxes=boxes, scores=scores, class_ids=class_ids)
 
+    @classmethod
+    def unchecked(cls, boxes: Doubles, scores: Doubles, class_ids: Indices, **others: Any) -> "Detections":
+        """For arrays that are known to be right. The checks would take longer than most steps on one image's boxes."""
+        found = object.__new__(cls)
+        vars(found).update(others, boxes=boxes, scores=scores, class_ids=class_ids)
+        return found
+
     @property
     def names(self) -> Names:
         """Each detection's class name. `names == "dog"` gives a flag for each."""
@@ -109,7 +116,9 @@ class Detections:
         if isinstance(rows, bool | np.bool_ | str):  # NumPy would take a lone flag for a new axis
             raise TypeError(f'{rows!r} selects no rows; give a flag for each, as in found[found.names == "dog"]')
         kept: Any = [rows] if isinstance(rows, int | np.integer) else rows
-        return replace(self, boxes=self.boxes[kept], scores=self.scores[kept], class_ids=self.class_ids[kept])
+        columns = {"boxes": self.boxes[kept], "scores": self.scores[kept], "class_ids": self.class_ids[kept]}
+        is_a_table = columns["scores"].ndim == 1 and columns["boxes"].ndim == 2
+        return Detections.unchecked(**vars(self) | columns) if is_a_table else replace(self, **columns)
 
     def __contains__(self, name: str) -> bool:
         if not isinstance(name, str):

@@ -10,7 +10,8 @@ from yolo3.datasets.dataset import Dataset
 from yolo3.errors import Yolo3Error, listed
 from yolo3.evaluation.curves import mean_average_precision
 from yolo3.evaluation.matching import match
-from yolo3.inference.measuring import detect_for_scoring
+from yolo3.inference.detector import YOLO
+from yolo3.inference.measuring import scoring_detector
 from yolo3.models.keras.description import describe
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.keras.weights import network_of
@@ -37,6 +38,7 @@ class MeanAveragePrecision(keras.callbacks.Callback):  # type: ignore[misc]
             raise Yolo3Error(f"`iou` is {iou:g}, but must be above 0 and at most 1")
         self.iou, self.name = iou, name
         self._examples = as_examples(data)
+        self._yolo: YOLO | None = None
         if self._examples.table.ignored.all():
             raise Yolo3Error("the validation images have no object to find, so there is no mAP to give")
 
@@ -46,6 +48,9 @@ class MeanAveragePrecision(keras.callbacks.Callback):  # type: ignore[misc]
         if len(unknown) == len(np.unique(table.class_ids)):
             raise Yolo3Error(f"the model has none of the validation classes ({listed(unknown)})")
 
+    def on_train_end(self, logs: Any = None) -> None:
+        self._yolo = None  # the next `fit` may be of another model
+
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         network = network_of(self.model)
         logs[self.name] = undistributed(lambda: self._score(network))
@@ -53,8 +58,15 @@ class MeanAveragePrecision(keras.callbacks.Callback):  # type: ignore[misc]
     def _score(self, network: Network) -> float:
         if not all(weights.is_finite() for weights in network.weights):
             return 0.0
-        table, paths = self._examples.table, self._examples.paths
-        classes = extended(network.class_names, table.class_names)
-        found = BoxTable.from_detections(detect_for_scoring(network, table.images, paths))
-        truth, found = in_class_order(table, classes), replace(found, class_names=classes)
-        return mean_average_precision(match(truth, found, "voc", np.full(len(classes), self.iou)))
+        if self._yolo:  # on a GPU, a new engine would compile its graphs again
+            self._yolo.take_weights(network)
+        self._yolo = self._yolo or scoring_detector(network)
+        return map_of(self._yolo, self._examples, self.iou)
+
+
+def map_of(yolo: YOLO, examples: Examples, iou: float = 0.5) -> float:
+    table = examples.table
+    classes = extended(yolo.class_names, table.class_names)
+    found = BoxTable.from_detections(dict(zip(table.images, yolo.detect(examples.paths), strict=True)))
+    truth, found = in_class_order(table, classes), replace(found, class_names=classes)
+    return mean_average_precision(match(truth, found, "voc", np.full(len(classes), iou)))

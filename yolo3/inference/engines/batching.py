@@ -1,73 +1,72 @@
-"""Turns single calls from many threads into batches."""
+"""Gathers the canvases of many images into full batches of one shape."""
 
-import logging
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
-from threading import Condition
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
 from typing import Generic, TypeVar
 
-log = logging.getLogger(__name__)
+from yolo3.io.images import Pixels
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-
-@dataclass(eq=False)
-class _Call(Generic[T, R]):
-    group: Hashable
-    item: T
-    result: R | None = None
-    error: BaseException | None = None
+# Results come in order, so those behind a rare shape wait for its batch. They are small, but must not pile up for ever.
+_MOST_WAITING = 2048
+_BATCHES_UNDER_WAY = 3
+_MOST_GATHERED_BYTES = 512 << 20  # reached only where each image runs at its own size
 
 
-class Batcher(Generic[T, R]):
-    """While one batch runs, calls gather. The oldest then runs the next batch, for the calls of its own group.
+@dataclass
+class _Batch(Generic[R]):
+    shape: tuple[int, ...]
+    canvases: list[Pixels] = field(default_factory=list)
+    results: Future[list[R]] | None = None
 
-    Nothing waits for a batch to fill, so a lone call is not delayed.
-    """
 
-    def __init__(
-        self, run: Callable[[list[T], int], list[R]], size: int, is_too_large: Callable[[Exception], bool]
-    ) -> None:
-        self.size = size
-        self._run, self._is_too_large = run, is_too_large
-        self._waiting: list[_Call[T, R]] = []
-        self._changed = Condition()
+def in_batches(
+    items: Iterable[tuple[T, Sequence[Pixels]]], run: Callable[[list[Pixels]], list[R]], size: int
+) -> Generator[tuple[T, list[R]], None, None]:
+    """Each item, in order, with the results of its canvases. `run` is called on another thread."""
+    gathering: dict[tuple[int, ...], _Batch[R]] = {}
+    waiting: deque[tuple[T, list[tuple[_Batch[R], int]]]] = deque()
+    under_way: deque[Future[list[R]]] = deque()
+    pool = ThreadPoolExecutor(2)  # one batch is stacked or taken apart while the other is on the device
 
-    def __call__(self, group: Hashable, item: T) -> R:
-        call: _Call[T, R] = _Call(group, item)
-        with self._changed:
-            self._waiting.append(call)
-            self._changed.wait_for(lambda: call not in self._waiting or call is self._waiting[0])
-            batch = (
-                [each for each in self._waiting if each.group == group][: self.size] if call in self._waiting else []
-            )
-        if batch:
-            self._serve(batch)
-        if call.error:
-            raise call.error
-        assert call.result is not None
-        return call.result
+    def send(batch: _Batch[R]) -> Future[list[R]]:
+        if not batch.results:
+            if len(under_way) == _BATCHES_UNDER_WAY:
+                under_way.popleft().result()
+            batch.results, batch.canvases = pool.submit(run, gathering.pop(batch.shape).canvases), []
+            under_way.append(batch.results)
+        return batch.results
 
-    def _serve(self, batch: list[_Call[T, R]]) -> None:
-        try:
-            for call, result in zip(batch, self._run_halving([call.item for call in batch]), strict=True):
-                call.result = result
-        except BaseException as error:
-            for call in batch:
-                call.error = error
-        with self._changed:
-            self._waiting = [call for call in self._waiting if call not in batch]
-            self._changed.notify_all()
+    def add(canvas: Pixels) -> tuple[_Batch[R], int]:
+        batch = gathering.setdefault(canvas.shape, _Batch(canvas.shape))
+        position = len(batch.canvases)
+        batch.canvases.append(canvas)
+        if position + 1 == size:
+            send(batch)
+        return batch, position
 
-    def _run_halving(self, items: list[T]) -> list[R]:
-        results: list[R] = []
-        while len(results) < len(items):
-            try:
-                results += self._run(items[len(results) :][: self.size], self.size)
-            except Exception as error:
-                if self.size == 1 or not self._is_too_large(error):
-                    raise
-                self.size //= 2
-                log.warning("The GPU ran out of memory; going on with batches of %d.", self.size)
-        return results
+    def oldest() -> tuple[T, list[R]]:
+        item, places = waiting.popleft()
+        return item, [send(batch).result()[position] for batch, position in places]
+
+    def must_wait_no_longer() -> bool:
+        gathered = sum(len(batch.canvases) * batch.canvases[0].size for batch in gathering.values())
+        return len(waiting) > _MOST_WAITING or gathered > _MOST_GATHERED_BYTES
+
+    try:
+        for item, canvases in items:
+            waiting.append((item, [add(canvas) for canvas in canvases]))
+            while waiting and (
+                all(batch.results and batch.results.done() for batch, _ in waiting[0][1]) or must_wait_no_longer()
+            ):
+                yield oldest()
+        for batch in list(gathering.values()):
+            send(batch)
+        while waiting:
+            yield oldest()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # a call that compiles a graph can take a minute

@@ -8,7 +8,7 @@ from typing import Any
 from weakref import WeakSet
 
 from yolo3.errors import Yolo3Error
-from yolo3.inference.engines import Engine, EngineName, ForkedError, Precision, start_engine
+from yolo3.inference.engines import Engine, EngineSettings, ForkedError, start_engine
 from yolo3.models.network import Network
 
 _running: WeakSet[Engine] = WeakSet()  # the engines that this process has started
@@ -20,10 +20,17 @@ _last_received: dict[bytes, Engine] = {}
 class EngineHandle:
     """In another process it starts its own engine on first use, where a fault can reach the caller."""
 
-    def __init__(self, network: Network, name: EngineName, precision: Precision, many_images: bool) -> None:
-        self._recipe = network, name, precision, many_images
-        self._identity, self._is_closed = os.urandom(16), False
+    def __init__(self, network: Network, settings: EngineSettings) -> None:
+        self._settings, self._is_closed = settings, False
         self._engine: Engine | None = None
+        self.use(network)
+
+    def use(self, network: Network) -> None:
+        """After the first, `network` may differ only in its weights."""
+        self._recipe, self._identity = (network, self._settings), os.urandom(16)
+        if self._engine and self._engine in _running and self._engine.take_weights(network):
+            return
+        self._engine = None
         with suppress(ForkedError):  # a pool starts its workers again and again if their initializer raises
             self._engine = start_engine(*self._recipe)
             _running.add(self._engine)

@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from yolo3.errors import Yolo3Error
-from yolo3.inference.decoding import Cells, likely_cells
+from yolo3.inference.decoding import Output, likely_cells
+from yolo3.inference.engines import Engine
 from yolo3.inference.engines.graph_cache import load_graph
 from yolo3.io.images import Pixels
 from yolo3.models.exported import exported
@@ -22,6 +23,7 @@ from yolo3.models.heads.head import head_name
 from yolo3.models.network import Network
 from yolo3.models.onnx.onnx_file import NETWORK_INPUT
 from yolo3.models.weights import Floats
+from yolo3.structures.boxes import Doubles
 
 _CORES_FOR_AN_IMAGE = 4  # more threads than this spend their time waiting for each other
 _CONVERTER = "openvino.tools.ovc"
@@ -43,17 +45,20 @@ def import_openvino() -> Any:
         del sys.modules[_CONVERTER]
 
 
-class OpenVinoEngine:
+def has_bfloat16() -> bool:
+    """Whether the processor computes in it. On Arm, OpenVINO prefers float16, whose accuracy has not been measured."""
+    ov = import_openvino()
+    return ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
+
+
+class OpenVinoEngine(Engine):
     name = "openvino"
-    device = "CPU"
-    short_sides: Sequence[float] | None = None
 
     def __init__(self, network: Network, float32: bool, many_images: bool) -> None:
         ov = import_openvino()
         core = ov.Core()
         ready_made = exported(network)
-        # On Arm the default would be float16, whose cost in accuracy has not been measured.
-        bfloat16 = not float32 and core.get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
+        bfloat16 = not float32 and has_bfloat16()
         self.precision = "bfloat16" if bfloat16 else "float32"
         if ready_made and ready_made.recipe.precision == "int8":
             if float32:
@@ -99,14 +104,14 @@ class OpenVinoEngine:
                 f"{network.name}: OpenVINO cannot load it: {str(error).strip().splitlines()[-1]}"
             ) from error
         self._heads = network.heads
-        self.parallel_images: int = model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
+        self.parallel_images = model.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
         self._idle: LifoQueue[Any] = LifoQueue()
         for _ in range(self.parallel_images):
             self._idle.put(model.create_infer_request())
         if winograd and isinstance(self._graph.weights, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
             # The compiled cache and the first run each bring their own copy of the weights, so the file's can go.
             if many_images and network.takes_any_size:
-                self.cells(np.zeros((2 * network.stride, 2 * network.stride, network.channels), np.uint8), np.inf)
+                self.run(np.zeros((1, 2 * network.stride, 2 * network.stride, network.channels), np.uint8))
             self._graph.weights.madvise(mmap.MADV_DONTNEED)
 
     def run(self, batch: Pixels) -> list[Floats]:
@@ -116,9 +121,12 @@ class OpenVinoEngine:
                 images.append([raw.copy() for raw in outputs])
         return [np.stack(head) for head in zip(*images, strict=True)]
 
-    def cells(self, canvas: Pixels, lowest: float) -> list[Cells]:
-        with self._outputs(canvas) as outputs:
-            return [likely_cells(raw, head, lowest) for raw, head in zip(outputs, self._heads, strict=True)]
+    def look(self, canvases: Sequence[Pixels], min_scores: Doubles) -> list[Output]:
+        likely: list[Output] = []
+        for canvas in canvases:
+            with self._outputs(canvas) as outputs:
+                likely.append(likely_cells(outputs, self._heads, canvas, min_scores))
+        return likely
 
     @contextmanager
     def _outputs(self, canvas: Pixels) -> Iterator[list[Floats]]:

@@ -3,12 +3,13 @@
 from collections.abc import Generator, Iterable
 from io import BytesIO
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error, require_fraction
 from yolo3.inference.detector import YOLO
+from yolo3.inference.proposing import Job
 from yolo3.io.images import LoadedImage, fit_within, read_image
 from yolo3.io.runs import Run, Settings
 from yolo3.structures.detections import Detections
@@ -41,11 +42,11 @@ class Processor:
         self.yolo = yolo
         self._shown_scores = np.maximum(yolo.class_scores, yolo.lowest_scores)
         wanted = self._shown_scores if yolo.thresholds else np.minimum(self._shown_scores, min_score)
-        self._kept_scores = np.maximum(wanted, yolo.lowest_scores)
+        self.kept_scores = np.maximum(wanted, yolo.lowest_scores)
         by_class = dict(zip(yolo.class_names, self._shown_scores.tolist(), strict=True))
         self.settings = Settings(
             score=max(yolo.score, float(yolo.lowest_scores.min())),
-            min_score=float(self._kept_scores.min()),
+            min_score=float(self.kept_scores.min()),
             max_detections=yolo.max_detections,
             format=file_format,
             draw=bool(draw),
@@ -57,7 +58,8 @@ class Processor:
         return str(self.yolo)
 
     def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
-        return self.yolo.map(self.file, paths)
+        """Each file's result, or why there is none. Whatever one image does, the run goes on."""
+        return self.yolo.each(paths, self.read, self._finish_file, self.kept_scores)
 
     def new_run(self, source: str) -> Run:
         network = self.yolo.network
@@ -72,30 +74,30 @@ class Processor:
             classes=self.yolo.class_names,
         )
 
-    def image(self, image: LoadedImage) -> Processed:
-        proposals = self.yolo.propose(image, self._kept_scores)
-        found = self.yolo.select(proposals, self.yolo.iou)
-        shown = found[found.scores >= self._shown_scores[found.class_ids]]
-        return Processed(found, shown, image.size, image.sideways, proposals.best_score)
-
-    def file(self, path: Path) -> Processed | str:
-        """The result, or why there is none. Whatever one image does, the run goes on."""
-        try:
-            return self._file(path)
-        except Yolo3Error as error:
-            return str(error) if str(path) in str(error) else f"{path}: {error}"
-        except Exception as error:
-            return f"{path}: could not be processed: {str(error) or type(error).__name__}"
-
-    def _file(self, path: Path) -> Processed:
-        if path.exists() and not path.is_file():  # opening a pipe would wait for ever
+    def read(self, path: Path) -> LoadedImage:
+        if not path.is_file() and path.exists():  # opening a pipe would wait for ever
             raise Yolo3Error(f"{path}: is not a plain file")
-        ignore_exif = self.settings.ignore_exif
-        image = read_image(path, ignore_exif, self.yolo.pixels_needed)
-        result = self.image(image)._replace(trained_on=bool(self.yolo.was_trained_on(path)))
+        return read_image(path, self.settings.ignore_exif, self.yolo.pixels_needed)
+
+    def processed(self, job: Job[Any]) -> Processed:
+        best = job.require_proposals().best_score
+        shown = job.found[job.found.scores >= self._shown_scores[job.found.class_ids]]
+        return Processed(job.found, shown, job.image.size, job.image.sideways, best)
+
+    def _finish_file(self, job: Job[Path]) -> Processed | str:
+        try:
+            return self._file(job)
+        except Yolo3Error as error:
+            return str(error) if str(job.item) in str(error) else f"{job.item}: {error}"
+        except Exception as error:
+            return f"{job.item}: could not be processed: {str(error) or type(error).__name__}"
+
+    def _file(self, job: Job[Path]) -> Processed:
+        result = self.processed(job)._replace(trained_on=bool(self.yolo.was_trained_on(job.item)))
         if not self.settings.draw:
             return result
-        drawn = draw_detections((read_image(path, ignore_exif) if image.reduced else image).pixels, result.shown)
+        image = read_image(job.item, self.settings.ignore_exif) if job.image.reduced else job.image
+        drawn = draw_detections(image.pixels, result.shown)
         encoded = BytesIO()
         fit_within(drawn, _LONGEST_JPEG_SIDE).save(encoded, "JPEG", quality=_JPEG_QUALITY)
         return result._replace(drawn=encoded.getvalue())

@@ -15,10 +15,12 @@ from PIL import Image
 from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.datasets.formats.coco import default_category_ids
 from yolo3.errors import Yolo3Error, counted
+from yolo3.inference.detector import frame_image
+from yolo3.inference.proposing import Job
 from yolo3.inference.runs.processing import Processed, Processor
 from yolo3.inference.runs.recording import recording
 from yolo3.inference.runs.run_folder import VIDEO_FILE, run_folder
-from yolo3.io.images import LoadedImage, Pixels
+from yolo3.io.images import Pixels
 from yolo3.io.runs import Run, frame_name
 from yolo3.io.video import VideoSource
 from yolo3.parallel import with_progress
@@ -42,9 +44,9 @@ def detect_video(
     if run.settings.format == "coco":
         run.coco_category_ids = default_category_ids(run.classes)
 
-    def process(frame: tuple[int, Pixels]) -> tuple[int, Processed, Image.Image | None]:
-        number, pixels = frame
-        result = processor.image(LoadedImage.of(pixels))
+    def finish(job: Job[tuple[int, Pixels]]) -> tuple[int, Processed, Image.Image | None]:
+        number, pixels = job.item
+        result = processor.processed(job)
         drawn = draw_detections(pixels, result.shown) if draw or show else None
         return number, result, drawn
 
@@ -56,7 +58,8 @@ def detect_video(
     ):
         with ExitStack() as stack:
             frames = takewhile(lambda _: not stop.is_set(), stack.enter_context(closing(source.frames())))
-            results = stack.enter_context(closing(processor.yolo.map(process, frames, live=source.is_live)))
+            results = processor.yolo.each(frames, frame_image, finish, processor.kept_scores, True, source.is_live)
+            stack.enter_context(closing(results))
             encode = None
             for position, (number, result, drawn) in enumerate(with_progress(results, source.length, "frames")):
                 recorder.add(position, Target(frame_name(number), f"{frame_name(number)}.jpg", number + 1), "", result)

@@ -1,5 +1,6 @@
 """What differs between Keras's backends: finding a GPU, setting it up, and telling when it is full."""
 
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -21,6 +22,8 @@ def has_gpu() -> bool:
 
 
 def gpu_remedy() -> str:
+    if sys.platform == "win32" and backend_name() != "torch":  # the others have no CUDA build for Windows
+        return "install a CUDA build of torch and set KERAS_BACKEND=torch, or work in WSL2"
     remedies = {"tensorflow": "in the project's folder, pip install '.[gpu]'", "jax": "pip install 'jax[cuda12]'"}
     return remedies.get(backend_name(), f"install a CUDA build of {backend_name()}")
 
@@ -50,10 +53,10 @@ def is_out_of_memory(error: Exception) -> bool:
 
 
 @contextmanager
-def mixed_precision(enabled: bool) -> Iterator[None]:
+def dtype_policy(name: str) -> Iterator[None]:
     """For the layers that are built in this block."""
     before = keras.config.dtype_policy()
-    keras.config.set_dtype_policy("mixed_float16" if enabled else "float32")
+    keras.config.set_dtype_policy(name)
     try:
         yield
     finally:

@@ -1,0 +1,149 @@
+"""From images to scored boxes: the canvases of each image, their way through the engine, and decoding."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import islice
+from typing import Any, Generic, NamedTuple, Self, TypeVar
+
+import numpy as np
+
+from yolo3.inference.decoding import Decoded, Output, decode
+from yolo3.inference.engines import Engine
+from yolo3.inference.engines.batching import in_batches
+from yolo3.inference.letterbox import Placement
+from yolo3.inference.tiling import Window, is_whole, tile_windows
+from yolo3.io.images import LoadedImage, Pixels
+from yolo3.models.network import Network
+from yolo3.parallel import map_chunks, ordered_map, stop_if_abandoned, usable_cores
+from yolo3.structures.boxes import Doubles
+from yolo3.structures.detections import Detections
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_LONGEST_CHUNK = 32
+_MOST_READERS, _MOST_TILE_READERS = 12, 3  # threads that feed a GPU
+_KEPT_PIXELS = 1_000_000  # a larger image is read again for drawing, since it waits with the rest of its chunk
+_NO_PIXELS = np.empty((0, 0, 3), np.uint8)
+
+
+class Proposals(NamedTuple):
+    """One image's scored boxes before NMS."""
+
+    candidates: Detections
+    placement: Placement  # takes them to the image's pixels
+    best_score: float  # known even if it is too low for a candidate
+
+
+@dataclass
+class Job(Generic[T]):
+    """One image on its way. After an `error`, only `item` counts."""
+
+    item: T
+    error: Exception | None = None
+    image: LoadedImage = field(init=False)  # its pixels may be gone, and it then counts as `reduced`
+    placements: list[Placement] = field(default_factory=list)  # of the whole image, then of each tile
+    outputs: list[Output] = field(default_factory=list)
+    proposals: Proposals = field(init=False)
+    found: Detections = field(init=False)
+
+    def require_proposals(self) -> Proposals:
+        if self.error:
+            raise self.error
+        return self.proposals
+
+    def with_outputs(self, outputs: list[Output]) -> Self:
+        self.outputs = outputs
+        return self
+
+
+@dataclass(frozen=True)
+class Proposer:
+    """An image's result is the same whichever other images go with it."""
+
+    engine: Engine
+    network: Network
+    min_scores: Doubles
+    tile: int | None = None
+    own_size: bool = False
+
+    def one(self, image: LoadedImage) -> Proposals:
+        return self.job(image, lambda same: same).require_proposals()
+
+    def job(self, item: T, read: Callable[[T], LoadedImage]) -> Job[T]:
+        return self._decoded([self._start(item, read, run=True)[0]])[0]
+
+    def each(
+        self,
+        items: Iterable[T],
+        read: Callable[[T], LoadedImage],
+        finish: Callable[[list[Job[T]]], list[R]],
+        large: bool,
+    ) -> Generator[R, None, None]:
+        """In order, and on enough threads to keep the engine busy. `large` items are not gathered into chunks."""
+        longest = 1 if large else _LONGEST_CHUNK
+
+        def run(chunk: list[T]) -> list[R]:
+            return finish(self._decoded([self._start(item, read, run=True)[0] for item in chunk]))
+
+        if self.engine.batch_size == 1:  # the extra thread reads the next image while the others compute
+            yield from map_chunks(run, items, self.engine.parallel_images + 1, longest)
+            return
+        threads = min(usable_cores(), _MOST_TILE_READERS if self.tile else _MOST_READERS)
+        with closing(ordered_map(partial(self._start, read=read, run=False), items, threads)) as started:
+            look = partial(self.engine.look, min_scores=self.min_scores)
+            with closing(in_batches(started, look, self.engine.batch_size)) as looked:
+                jobs = (job.with_outputs(outputs) for job, outputs in looked)
+                yield from map_chunks(lambda chunk: finish(self._decoded(chunk)), jobs, threads, longest)
+
+    def _start(self, item: T, read: Callable[[T], LoadedImage], run: bool) -> tuple[Job[T], list[Pixels]]:
+        """The job, and the canvases that it still has to `run`."""
+        job = Job(item)
+        try:
+            image = read(item)
+            waiting = self._canvases(job, image)
+            while run and (batch := list(islice(waiting, self.engine.batch_size))):
+                job.outputs += self.engine.look(batch, self.min_scores)
+            is_kept = run and image.pixels.size <= 3 * _KEPT_PIXELS
+            job.image = image if is_kept else image._replace(pixels=_NO_PIXELS)
+            return job, list(waiting)
+        except Exception as error:  # whatever one image does, the others go on
+            return Job(item, error), []
+
+    def _windows(self, image: LoadedImage) -> list[Window]:
+        return tile_windows(*image.size, self.tile) if self.tile else []
+
+    def _canvases(self, job: Job[Any], image: LoadedImage) -> Iterator[Pixels]:
+        tiles = (
+            LoadedImage.of(image.pixels[top:bottom, left:right]) for left, top, right, bottom in self._windows(image)
+        )
+        for view in (image, *tiles):
+            stop_if_abandoned()
+            network = self.network
+            if self.own_size:
+                width, height = (max(side - side % network.stride, network.stride) for side in view.size)
+                network = replace(network, size=(height, width))
+            canvas, placement = self.engine.prepare(view, network)
+            job.placements.append(placement)
+            yield canvas
+
+    def _decoded(self, jobs: list[Job[T]]) -> list[Job[T]]:
+        decoded = iter(decode([output for job in jobs for output in job.outputs], self.network, self.min_scores))
+        for job in jobs:
+            if not job.error:
+                job.proposals = self._joined(job, list(islice(decoded, len(job.outputs))))
+        return jobs
+
+    def _joined(self, job: Job[Any], views: Sequence[Decoded]) -> Proposals:
+        if len(views) == 1:
+            return Proposals(views[0].candidates, job.placements[0], views[0].best_score)
+        size, parts = job.image.size, []
+        for (found, _), placement, window in zip(
+            views, job.placements, [(0, 0, *size), *self._windows(job.image)], strict=True
+        ):
+            boxes = placement.restore(found.boxes) + np.tile(window[:2], 2)
+            parts.append(replace(found, boxes=boxes)[is_whole(boxes, window, *size)])
+        best = max(view.best_score for view in views)
+        return Proposals(Detections.merge(parts), Placement(size, size, (0, 0), size), best)
