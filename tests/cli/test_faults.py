@@ -124,7 +124,7 @@ def results(folder):
             run = json.loads(path.read_text())
             files[name] = run | {"timings": None} if run["finished"] else "unfinished"
         elif path.name == "history.csv":
-            files[name] = [line.rpartition(",")[0] for line in path.read_text().splitlines()]
+            files[name] = [line.split(",")[:4] for line in path.read_text().splitlines()]
         else:
             files[name] = (
                 [each.kernel.tobytes() for each in read_checkpoint(path).weights]

@@ -12,7 +12,7 @@ from yolo3 import YOLO, Batches, Yolo3Error, YoloLoss, evaluate, load_dataset, l
 from yolo3.datasets.discovery import find_layout
 from yolo3.datasets.formats.record import ReadOptions
 from yolo3.models.architectures.yolov3 import yolov3
-from yolo3.models.keras.backends import mixed_precision
+from yolo3.models.keras.backends import dtype_policy
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
 from yolo3.models.start import load_source, starting_point
@@ -125,7 +125,7 @@ def test_a_backbone(toy):
 def test_a_step_lowers_the_loss(toy, case):
     draw_squares(images=2)
     data = load_dataset("set")
-    with mixed_precision(case == "mixed precision"):
+    with dtype_policy("mixed_float16" if case == "mixed precision" else "float32"):
         model = load_model(yolov3().with_size((64, 64)) if case == "darknet-53" else toy, new_classes=data.class_names)
     model.compile(keras.optimizers.Adam(1e-4), YoloLoss(model))
     batch = Batches(data, model, 2)[0]
@@ -154,7 +154,7 @@ def test_the_gpu_path_on_two_processor_devices(toy, backend):
         capture_output=True,
         text=True,
     )
-    assert done.returncode == 0 and "2 GPUs in mixed precision" in done.stderr, done.stderr
+    assert done.returncode == 0 and "2 GPUs in mixed float16" in done.stderr, done.stderr
     history = read_checkpoint(Path("trained/checkpoint.npz")).history
     assert history[-1].loss < history[0].loss
     assert np.abs(weights_of("trained/last.keras")[:216] - weights_of(toy)[:216]).max() > 1e-4

@@ -40,26 +40,29 @@ def add_network_overrides(parser: Any) -> None:
     add_encoding(parser)
 
 
-def add_model_source(parser: ArgumentParser, default: str = _DEFAULT_MODEL, also: str = "") -> Any:
+def add_model_source(parser: ArgumentParser, default: str | None = _DEFAULT_MODEL, also: str = "") -> Any:
+    """Without a `default`, the model must be given."""
     group = parser.add_argument_group("model")
     group.add_argument(
         "--model",
         metavar="NAME|FILE",
+        required=not default,
         help=f"yolov3, yolov3-tiny, yolov3-spp, yolov4, yolov4-tiny, yolov7-tiny, starter,"
-        f" or a .keras, .h5, .weights or exported file{also}"
-        f" (default: {default})",
+        f" or a .keras, .h5, .weights or exported file{also}" + (f" (default: {default})" if default else ""),
     )
     group.add_argument("--cfg", type=Path, metavar="FILE", help="the Darknet cfg of a .weights file")
     add_network_overrides(group)
     return group
 
 
+def add_precision(parser: Any) -> None:
+    parser.add_argument("--precision", choices=("auto", "float32"), default="auto", help="auto: 16 bits where faster")
+
+
 def add_model(parser: ArgumentParser) -> Any:
     group = add_model_source(parser)
     group.add_argument("--engine", choices=("auto", "keras", "openvino"), default="auto", help="auto: keras on a GPU")
-    group.add_argument(
-        "--precision", choices=("auto", "float32"), default="auto", help="auto: bfloat16 where it is fast"
-    )
+    add_precision(group)
     group.add_argument(
         "--score", type=float, default=0.3, help="the lowest score that is drawn and counted (default: 0.3)"
     )
@@ -115,6 +118,31 @@ def add_labelled_data(parser: Any, required: bool = True) -> None:
     parser.add_argument("--images", type=Path, metavar="DIR", help="their images (default: found near the labels)")
     add_split(parser, "only these images")
     add_label_format(parser, "--data-format", "--ground-truth-format")
+
+
+def add_training_data(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("data")
+    add_labelled_data(group)
+    group.add_argument(
+        "--val-split", type=Path, metavar="NAME|PATH", help="a split, or other labels (default: val, else a tenth)"
+    )
+
+
+def add_fitting(parser: ArgumentParser) -> Any:
+    group = parser.add_argument_group("training")
+    group.add_argument("--batch-size", type=int, default=8, metavar="N", help="on each device (default: 8)")
+    group.add_argument("--learning-rate", type=float, default=2e-3, metavar="X", help="the peak (default: 0.002)")
+    group.add_argument("--no-flip", action="store_true", help="where left and right matter, as in text")
+    group.add_argument("--seed", type=seed, default=0, help="of the split, any new weights and the augmentation")
+    add_precision(group)
+    return group
+
+
+def add_run_output(parser: ArgumentParser, default: str, unit: str) -> None:
+    group = parser.add_argument_group("output")
+    group.add_argument("--output", type=Path, default=Path(default), metavar="DIR", help=f"default: {default}")
+    add_force(group)
+    group.add_argument("--resume", action="store_true", help=f"go on after the last finished {unit}")
 
 
 def add_scoring(parser: ArgumentParser, with_detections: bool = True) -> None:

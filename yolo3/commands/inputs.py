@@ -59,6 +59,12 @@ def read_options(data_format: str | None, images: PathLike | None, given: Mappin
     )
 
 
+def require_data(data: PathLike | Dataset) -> None:
+    """For before a model is downloaded."""
+    if not isinstance(data, Dataset) and not Path(data).exists():
+        raise Yolo3Error(f"{data}: no such file or folder; give the labels as a folder or a file")
+
+
 def labelled_data(
     data: PathLike | Dataset | None, options: ReadOptions, split: PathLike | None, default_split: str | None
 ) -> Dataset:

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
-from yolo3.commands.inputs import read_options
+from yolo3.commands.inputs import read_options, require_data
 from yolo3.datasets.dataset import Dataset
-from yolo3.datasets.discovery import find_layout
-from yolo3.errors import HEADLINES, Yolo3Error
+from yolo3.errors import HEADLINES, require_choice
+from yolo3.inference.engines import Precision
 from yolo3.io.files import PathLike, optional_path
 from yolo3.io.output_folder import exclusive
 from yolo3.models.heads.head import BoxLoss
@@ -20,7 +20,7 @@ from yolo3.training.checkpoint import Epoch, best_epoch
 from yolo3.training.migration import examples_of_checkpoint, resize_of_run
 from yolo3.training.output import BEST, CHECKPOINT, LAST, check_output
 from yolo3.training.plan import Plan
-from yolo3.training.splits import examples_of_dataset, load_examples
+from yolo3.training.splits import choose_examples
 
 headline = logging.getLogger(HEADLINES)
 
@@ -30,9 +30,9 @@ class Training:
     """A finished training run.
 
     Attributes:
-        best: The file of the model with the highest validation mAP.
+        best: The file of the latest model that no earlier one beats on the validation images by more than chance.
         last: The file of the last epoch's model.
-        history: Each epoch's `epoch`, `loss`, `map`, `learning_rate` and `seconds`.
+        history: Each epoch's `epoch`, `loss`, `map`, `learning_rate`, `seconds` and `best`.
     """
 
     best: Path
@@ -68,6 +68,7 @@ def train(
     no_flip: bool = False,
     no_mosaic: bool = False,
     seed: int = 0,
+    precision: Precision = "auto",
     callbacks: Sequence[Any] | None = None,
     verbose: int = 2,
     resume: bool = False,
@@ -94,16 +95,18 @@ def train(
         no_flip: For objects whose left and right matter, such as text.
         no_mosaic: Never put four images into one.
         seed: The random seed for the split, the new weights and the augmentation.
-        callbacks: Keras callbacks. They see one run over all the epochs, with `val_map` in the logs.
+        precision: "float32", or "auto" for 16 bits where that is faster.
+        callbacks: Keras callbacks. They see one run over all the epochs, with `val_map` in the logs. At the end of an
+            epoch, their model holds the averaged weights that it was measured on.
         verbose: As in Keras's `fit`.
         resume: Go on after the last finished epoch.
         force: Replace an earlier run.
     """
     output = Path(output)
     plan = Plan(epochs, batch_size, learning_rate, frozen_epochs, freeze, box_loss, not no_flip, not no_mosaic, seed)
+    require_choice("precision", precision, Precision)
     check_output(output, resume, force)
-    if not isinstance(data, Dataset) and not Path(data).exists():  # before a model is downloaded
-        raise Yolo3Error(f"{data}: no such file or folder; give the labels as a folder or a file")
+    require_data(data)
     reading = read_options(data_format, images, options)
     options["classes"] = None  # those are the labels' classes, not the model's
     if resume:
@@ -111,15 +114,10 @@ def train(
     source = load_source(model, not from_scratch, **options)
 
     examples = None
-    split, validation = optional_path(split), val_split if isinstance(val_split, Dataset) else optional_path(val_split)
-    if isinstance(data, Dataset):
-        examples = examples_of_dataset(data, reading, split, validation, seed, source.trained_on)
-    elif resume and not isinstance(validation, Dataset):
-        examples = examples_of_checkpoint(output / CHECKPOINT, Path(data), reading, split, validation, seed)
-    if not examples:
-        assert not isinstance(data, Dataset)
-        examples = load_examples(find_layout(Path(data), reading, split), split, validation, seed, source.trained_on)
-    training, validating = examples
+    if resume and not isinstance(data, Dataset) and not isinstance(val_split, Dataset):
+        splits = optional_path(split), optional_path(val_split)
+        examples = examples_of_checkpoint(output / CHECKPOINT, Path(data), reading, *splits, seed)
+    training, validating = examples or choose_examples(data, reading, split, val_split, seed, source.trained_on)
     anchors = None if options.get("anchors") else better_anchors(source, training.table, seed)
     start = starting_point(source, training.table.class_names, anchors, seed)
     headline.info("%s", start.summary)
@@ -133,6 +131,7 @@ def train(
             validating,
             output,
             plan,
+            precision=precision,
             resume=resume,
             force=force,
             callbacks=callbacks or (),

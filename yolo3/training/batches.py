@@ -93,9 +93,13 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
         return f"<Batches: {len(self._paths):,} images at {size}, {self.batch_size} at a time>"
 
     def __getitem__(self, index: int) -> tuple[Floats, tuple[Floats, ...]]:
-        index = range(len(self))[index]
-        random = np.random.default_rng([self.seed, self.epoch, index + 1])
-        images = self._images_of(index)
+        return self.at_step(self.epoch * len(self) + range(len(self))[index])
+
+    def at_step(self, step: int) -> tuple[Floats, tuple[Floats, ...]]:
+        """The batch with this number, counted through the epochs."""
+        epoch, index = divmod(step, len(self))
+        random = np.random.default_rng([self.seed, epoch, index + 1])
+        images = self._images_of(epoch, index)
         pixels, targets = np.empty((len(images), *self.canvas, self._network.channels), np.float32), []
         for position, image in enumerate(images):
             sample = self._on_canvas(image, random)
@@ -107,14 +111,16 @@ class Batches(keras.utils.PyDataset):  # type: ignore[misc]
     def on_epoch_end(self) -> None:
         self.epoch += 1
 
-    def _images_of(self, index: int) -> list[int]:
+    def _images_of(self, epoch: int, index: int) -> list[int]:
         positions = np.arange(index * self.batch_size, (index + 1) * self.batch_size)
         if not self.training:
             return positions[positions < len(self._paths)].tolist()
-        if self._order[0] != self.epoch:
-            self._order = self.epoch, np.random.default_rng([self.seed, self.epoch]).permutation(len(self._paths))
+        ordered, order = self._order
+        if ordered != epoch:
+            order = np.random.default_rng([self.seed, epoch]).permutation(len(self._paths))
+            self._order = epoch, order
         # The last batch is filled up from the first, because batch norm does badly on a few images.
-        return self._order[1].take(positions, mode="wrap").tolist()
+        return order.take(positions, mode="wrap").tolist()
 
     def _on_canvas(self, image: int, random: np.random.Generator) -> Sample:
         if not (self.training and self.augment):

@@ -1,4 +1,4 @@
-"""Spreads training over the GPUs, through the backend's own means."""
+"""Where training runs, and in which precision. Several GPUs share each batch through the backend's own means."""
 
 import os
 from collections.abc import Callable
@@ -7,17 +7,61 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, TypeVar
 
-from yolo3.models.keras.backends import has_gpu
+from yolo3.errors import counted
+from yolo3.inference.engines import Precision
+from yolo3.inference.engines.openvino_engine import has_bfloat16
+from yolo3.models.keras.backends import dtype_policy, has_gpu
+from yolo3.models.keras.builder import build_model
 from yolo3.models.keras.keras_import import backend_name, keras
+from yolo3.models.network import Network
 
 T = TypeVar("T")
 
 
-def tune_for_the_cpu() -> None:
+class Devices:
+    """All the GPUs, or else the CPU. Models are made, compiled and fitted inside its `scope()`."""
+
+    def __init__(self, precision: Precision = "auto") -> None:
+        self._gpus = gpus()
+        self.count, self.scope = max(1, len(self._gpus)), _distribution(self._gpus)
+        self._is_tensorflow_cpu = not self._gpus and backend_name() == "tensorflow"
+        self._policy = "float32"
+        if precision == "auto" and self._gpus:
+            self._policy = "mixed_float16"
+        elif precision == "auto" and self._is_tensorflow_cpu and _has_bfloat16_kernels():
+            self._policy = "mixed_bfloat16"
+        if self._is_tensorflow_cpu:
+            _tune_tensorflow()
+
+    def __str__(self) -> str:
+        where = counted(self.count, "GPU") if self._gpus else "the CPU"
+        return f"{where} in {self._policy.replace('_', ' ')}"
+
+    def build(self, network: Network) -> keras.Model:
+        with self.scope(), dtype_policy(self._policy):
+            model = build_model(network)
+        if self._is_tensorflow_cpu:
+            from yolo3.training.fused import fuse
+
+            fuse(model)
+        return model
+
+    def compile(self, model: keras.Model, make_optimiser: Callable[[], Any], loss: Any) -> None:
+        with self.scope():
+            optimiser = make_optimiser()
+            model.compile(LossScaler(optimiser) if self._policy == "mixed_float16" else optimiser, loss)
+            model.optimizer.build(model.trainable_variables)
+
+
+def _has_bfloat16_kernels() -> bool:
+    return os.environ.get("TF_ENABLE_ONEDNN_OPTS") == "1" and has_bfloat16()
+
+
+def _tune_tensorflow() -> None:
     # Operations that run side by side are slower, because they compete for the processor's cache.
     os.environ.setdefault("TF_NUM_INTEROP_THREADS", "1")
-    if backend_name() == "tensorflow":  # this pass fails on a leaky activation's gradient, and prints an error
-        import_module("tensorflow").config.optimizer.set_experimental_options({"remapping": False})
+    # This pass fails on a leaky activation's gradient, and prints an error.
+    import_module("tensorflow").config.optimizer.set_experimental_options({"remapping": False})
 
 
 def gpus() -> list[str]:
@@ -28,7 +72,7 @@ def gpus() -> list[str]:
     return list(keras.distribution.list_devices("gpu")) if backend_name() == "jax" else ["cuda"]
 
 
-def distribution(devices: list[str]) -> Callable[[], AbstractContextManager[object]]:
+def _distribution(devices: list[str]) -> Callable[[], AbstractContextManager[object]]:
     """A scope in which models are built and fitted to share each batch among the devices."""
     if len(devices) < 2:
         return nullcontext

@@ -4,22 +4,23 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from yolo3.errors import Yolo3Error, counted
-from yolo3.models.keras.backends import mixed_precision
+from yolo3.inference.engines import Precision
 from yolo3.models.keras.keras_import import keras
-from yolo3.models.keras.model import load_model
 from yolo3.models.keras.weights import network_of
 from yolo3.models.start import Start
+from yolo3.training.averaging import AverageWeights
 from yolo3.training.batches import MOSAIC_SHARE, Batches
 from yolo3.training.callbacks import MeanAveragePrecision
-from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint
+from yolo3.training.checkpoint import Checkpoint, Epoch, read_checkpoint, require_same_job
 from yolo3.training.data import Examples, data_digest
-from yolo3.training.devices import LossScaler, distribution, gpus, tune_for_the_cpu
+from yolo3.training.devices import Devices
 from yolo3.training.finetuning import make_optimiser, set_trainable
 from yolo3.training.loss import YoloLoss
 from yolo3.training.optimiser_state import restore_optimiser
@@ -37,6 +38,7 @@ def fit(
     output: Path,
     plan: Plan,
     *,
+    precision: Precision = "auto",
     resume: bool = False,
     force: bool = False,
     callbacks: Sequence[Any] = (),
@@ -49,16 +51,14 @@ def fit(
             raise Yolo3Error(f"train sets the learning rate itself; to use {type(callback).__name__}, call model.fit")
     saved = _checkpoint_to_resume(output, _job(start, training, validation, plan), resume)
     history, lists = saved.history, split_lists(output, training, validation)
-    if not (devices := gpus()):
-        tune_for_the_cpu()
-    distributed = distribution(devices)
+    devices = Devices(precision)
     keras.utils.set_random_seed(plan.seed)
 
-    with distributed(), mixed_precision(bool(devices)):
-        model = load_model(replace(start.network, weights=saved.weights) if history else start.network)
+    model = devices.build(replace(start.network, weights=saved.average) if history else start.network)
+    with devices.scope():
         loss = YoloLoss(model, plan.box_loss)
     model.get_compile_config = lambda: None  # a callback may save the model, and plain Keras lacks our optimiser
-    batches = Batches(training, model, plan.batch_size * max(1, len(devices)), flip=plan.flip, seed=plan.seed)
+    batches = Batches(training, model, plan.batch_size * devices.count, flip=plan.flip, seed=plan.seed)
     if history:  # a kill may have come between the checkpoint and the models
         network = network_of(model)
         if saved.first_version > 1:
@@ -67,13 +67,15 @@ def fit(
 
     stages = plan.stages(len(training.paths), loaded=start.loaded > 0)
     epochs = stages[-1].epochs.stop
-    _log_start(training, validation, epochs, batches.canvas, start.network.resize, len(devices), len(history))
+    _log_start(training, validation, epochs, batches.canvas, start.network.resize, devices, len(history))
+    averaging = AverageWeights(saved.weights, saved.average)
     own_callbacks = [
         SetEpoch(batches, MOSAIC_SHARE, plan.mosaic_until(epochs)),
         *([] if verbose else [ProgressBar()]),
+        averaging,
         StopAtNan(output, history),
         MeanAveragePrecision(validation),
-        SaveEpoch(saved, lists, output),
+        SaveEpoch(saved, averaging, len(validation.paths), lists, output),
     ]
     with OneRun([*own_callbacks, *callbacks], model, epochs, len(batches), verbose) as run:
         for stage in stages:
@@ -81,13 +83,10 @@ def fit(
             if first >= stage.epochs.stop or run.was_stopped:
                 continue
             set_trainable(model, start, stage, plan.freeze)
-            with distributed():
-                optimiser = make_optimiser(model, start, stage, len(batches), plan.learning_rate)
-                model.compile(LossScaler(optimiser) if devices else optimiser, loss)
-                model.optimizer.build(model.trainable_variables)
+            devices.compile(model, partial(make_optimiser, model, start, stage, len(batches), plan.learning_rate), loss)
             if first > stage.epochs.start:
                 restore_optimiser(model, saved, steps_done=(first - stage.epochs.start) * len(batches))
-            with distributed():
+            with devices.scope():
                 model.fit(batches, initial_epoch=first, epochs=stage.epochs.stop, callbacks=run, shuffle=False)
     return history
 
@@ -107,11 +106,9 @@ def _job(start: Start, training: Examples, validation: Examples, plan: Plan) -> 
 def _checkpoint_to_resume(output: Path, job: dict[str, Any], resume: bool) -> Checkpoint:
     """An empty one for a new run."""
     if not (resume and (output / CHECKPOINT).is_file()):
-        return Checkpoint(job, history=[], weights=[], optimiser=[])
+        return Checkpoint(job, history=[], weights=[], average=[], optimiser=[])
     saved = read_checkpoint(output / CHECKPOINT)
-    if changed := [name for name in job if job[name] != saved.job.get(name)]:
-        words = " and ".join(changed).replace("model", "model, anchors, size or resize")
-        raise Yolo3Error(f"{output}: was started with other {words}; resume it with the same options")
+    require_same_job(output, job, saved.job)
     return saved
 
 
@@ -121,12 +118,11 @@ def _log_start(
     epochs: int,
     canvas: tuple[int, int],
     resize: str,
-    gpus: int,
+    devices: Devices,
     epochs_done: int,
 ) -> None:
-    device = f"{counted(gpus, 'GPU')} in mixed precision" if gpus else "the CPU"
     resuming = f"; resuming after epoch {epochs_done}" if epochs_done else ""
     log.info(
         f"Training on {counted(len(training.paths), 'image')} and validating on {len(validation.paths)},"
-        f" for {counted(epochs, 'epoch')}, at {canvas[1]}x{canvas[0]} ({resize}) on {device}{resuming}"
+        f" for {counted(epochs, 'epoch')}, at {canvas[1]}x{canvas[0]} ({resize}) on {devices}{resuming}"
     )

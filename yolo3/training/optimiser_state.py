@@ -19,6 +19,11 @@ def optimiser_state(model: keras.Model) -> list[NDArray[Any]]:
     return [keras.ops.convert_to_numpy(variable) for variable in variables]
 
 
+def squared_gradients(model: keras.Model) -> dict[str, NDArray[Any]]:
+    """Adam's running mean of them, for each trained variable's path."""
+    return {path: keras.ops.convert_to_numpy(velocity) for path, (_, velocity) in _variables(model)[1].items()}
+
+
 def restore_optimiser(model: keras.Model, saved: Checkpoint, steps_done: int) -> None:
     counters, moments = _variables(model)
     saved_counters, pairs = _counters_and_pairs(saved.optimiser)

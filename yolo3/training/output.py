@@ -12,23 +12,22 @@ from yolo3.io.output_folder import OutputFolder
 from yolo3.io.replacing import require_replaceable
 from yolo3.models.keras.keras_file import is_ours, read_keras, save_keras
 from yolo3.models.network import Network
-from yolo3.training.checkpoint import Epoch, best_epoch
+from yolo3.training.checkpoint import Epoch
 from yolo3.training.data import Examples
 
 BEST, LAST, CHECKPOINT, HISTORY, CURVES = "best.keras", "last.keras", "checkpoint.npz", "history.csv", "curves.png"
 SPLITS = "splits"
+_TRAINING_FILES = (CHECKPOINT, BEST, LAST, HISTORY, CURVES)
 _JOB, _LISTS = "train", ("train.txt", "val.txt")
 
 
-def check_output(output: Path, resume: bool, force: bool = False) -> None:
-    """A trained model cannot be made again, so another run replaces it only by force."""
+def check_output(output: Path, resume: bool, force: bool = False, files: Sequence[str] = _TRAINING_FILES) -> None:
+    """A trained model cannot be made again, so another run replaces it only by force. The checkpoint comes first."""
     if output.exists() and not output.is_dir():
         raise Yolo3Error(f"{output}: is a file; `output` needs a folder")
-    if not (resume and (output / CHECKPOINT).is_file()):
+    if not (resume and (output / files[0]).is_file()):
         why = "it is from an earlier training run" + ("" if resume else ", which `resume=True` would go on with")
-        require_replaceable(
-            [output / name for name in (BEST, LAST, CHECKPOINT, HISTORY, CURVES)], force, lambda _: False, why
-        )
+        require_replaceable(sorted(output / name for name in files), force, lambda _: False, why)
     if (output / SPLITS).exists():
         OutputFolder(output / SPLITS, _JOB, force).require_room(_LISTS)
 
@@ -52,15 +51,22 @@ def split_lists(output: Path, training: Examples, validation: Examples) -> dict[
     }
 
 
-def publish(network: Network, history: Sequence[Epoch], lists: Mapping[str, bytes], output: Path) -> bool:
-    """Write the models, the split lists, the history and its curves. Returns whether the latest epoch is the best."""
+def publish(network: Network, history: Sequence[Epoch], lists: Mapping[str, bytes], output: Path) -> None:
+    """Write the models, the split lists, the history and its curves."""
     from yolo3.training.plots import training_curves
 
     save_keras(network, output / LAST)
-    if best := best_epoch(history) is history[-1]:
+    if history[-1].best:
         write_atomically(output / BEST, (output / LAST).read_bytes())
-    OutputFolder(output / SPLITS, _JOB).write_together(lists)
-    rows = [Epoch.__struct_fields__, *map(msgspec.structs.astuple, history)]
-    write_atomically(output / HISTORY, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())
+    write_split_lists(output, lists)
+    write_rows(output / HISTORY, [Epoch.__struct_fields__, *map(msgspec.structs.astuple, history)])
     write_atomically(output / CURVES, training_curves(history))
-    return best
+
+
+def write_split_lists(output: Path, lists: Mapping[str, bytes]) -> None:
+    OutputFolder(output / SPLITS, _JOB).write_together(lists)
+
+
+def write_rows(path: Path, rows: Sequence[Sequence[object]]) -> None:
+    """A CSV of numbers."""
+    write_atomically(path, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())

@@ -19,6 +19,17 @@ def require_box_loss(name: str) -> None:
         raise Yolo3Error(f"`box_loss` is {name!r}, but must be 'ciou' or 'paper'")
 
 
+def plain_numbers(plan: object) -> None:
+    """In place of NumPy's, since a plan is stored as JSON."""
+    vars(plan).update({name: value.item() for name, value in vars(plan).items() if isinstance(value, np.generic)})
+
+
+def require_positive(plan: object, *names: str) -> None:
+    for name in names:
+        if (value := getattr(plan, name)) is not None and not value > 0:
+            raise Yolo3Error(f"`{name}` is {value}, but must be above 0")
+
+
 class Stage(NamedTuple):
     epochs: range
     frozen: bool
@@ -38,10 +49,8 @@ class Plan:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        vars(self).update({name: value.item() for name, value in vars(self).items() if isinstance(value, np.generic)})
-        for name in ("epochs", "batch_size", "learning_rate"):
-            if (value := getattr(self, name)) is not None and not value > 0:
-                raise Yolo3Error(f"`{name}` is {value}, but must be above 0")
+        plain_numbers(self)
+        require_positive(self, "epochs", "batch_size", "learning_rate")
         if min(self.frozen_epochs or 0, self.seed) < 0:
             raise Yolo3Error("`frozen_epochs` and `seed` cannot be negative")
         require_box_loss(self.box_loss)

@@ -13,8 +13,9 @@ from tqdm import tqdm
 from yolo3.errors import Yolo3Error
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.keras.weights import network_of
+from yolo3.training.averaging import AverageWeights
 from yolo3.training.batches import Batches
-from yolo3.training.checkpoint import Checkpoint, Epoch
+from yolo3.training.checkpoint import Checkpoint, Epoch, is_new_best
 from yolo3.training.devices import undistributed
 from yolo3.training.optimiser_state import optimiser_state
 from yolo3.training.output import CHECKPOINT, LAST, publish
@@ -60,8 +61,12 @@ class SetEpoch(keras.callbacks.Callback):  # type: ignore[misc]
 
 
 class ProgressBar(keras.callbacks.Callback):  # type: ignore[misc]
+    def __init__(self, title: str | None = None) -> None:
+        super().__init__()
+        self._title = title
+
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
-        title, steps = f"Epoch {epoch + 1}/{self.params['epochs']}", self.params["steps"]
+        title, steps = self._title or f"Epoch {epoch + 1}/{self.params['epochs']}", self.params["steps"]
         self._bar = tqdm(desc=title, total=steps, unit=" batches", leave=False, disable=not sys.stderr.isatty())
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
@@ -91,8 +96,16 @@ class StopAtNan(keras.callbacks.Callback):  # type: ignore[misc]
 class SaveEpoch(keras.callbacks.Callback):  # type: ignore[misc]
     """Adds the epoch to the checkpoint's history, and writes the checkpoint, the models and the curves."""
 
-    def __init__(self, checkpoint: Checkpoint, lists: Mapping[str, bytes], output: Path) -> None:
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        averaging: AverageWeights,
+        validation_images: int,
+        lists: Mapping[str, bytes],
+        output: Path,
+    ) -> None:
         super().__init__()
+        self._averaging, self._validation_images = averaging, validation_images
         self._checkpoint, self._lists, self._output = checkpoint, lists, output
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
@@ -101,10 +114,11 @@ class SaveEpoch(keras.callbacks.Callback):  # type: ignore[misc]
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         model, history = self.model, self._checkpoint.history  # on JAX, reading `model` also fetches the variables
         network, loss, score = network_of(model), float(logs["loss"]), logs["val_map"]
-        history.append(Epoch(epoch + 1, loss, score, float(model.optimizer.learning_rate), round(self._seconds(), 1)))
-        checkpoint = self._checkpoint._replace(weights=list(network.weights), optimiser=optimiser_state(model))
-        checkpoint.save(self._output / CHECKPOINT)
-        is_best = undistributed(lambda: publish(network, history, self._lists, self._output))
+        rate, is_best = float(model.optimizer.learning_rate), is_new_best(score, history, self._validation_images)
+        history.append(Epoch(epoch + 1, loss, score, rate, round(self._seconds(), 1), is_best))
+        checkpoint = self._checkpoint._replace(weights=self._averaging.trained, average=list(network.weights))
+        checkpoint._replace(optimiser=optimiser_state(model)).save(self._output / CHECKPOINT)
+        undistributed(lambda: publish(network, history, self._lists, self._output))
         figures = f"loss {loss:.2f}, validation mAP {100 * score:.2f}{' (best)' if is_best else ''}"
         log.info("Epoch %d/%d: %s, %.0f s", epoch + 1, self.params["epochs"], figures, self._seconds())
 

@@ -18,7 +18,7 @@ from yolo3.datasets.split_names import split_name
 from yolo3.datasets.splitting import content_ids, copy_groups
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
-from yolo3.io.files import content_id
+from yolo3.io.files import PathLike, content_id, optional_path
 from yolo3.io.listed_paths import short_path
 from yolo3.training.data import Examples, checked_examples
 
@@ -29,6 +29,21 @@ _VALIDATION_SHARE = 0.1
 _MAX_VALIDATION_IMAGES = 500
 
 ContentIds = set[str | None]
+
+
+def choose_examples(
+    data: PathLike | Dataset,
+    options: ReadOptions,
+    split: PathLike | None,
+    val_split: PathLike | Dataset | None,
+    seed: int,
+    trained_on: Collection[str],
+) -> tuple[Examples, Examples]:
+    """From a command's keywords."""
+    split, validation = optional_path(split), val_split if isinstance(val_split, Dataset) else optional_path(val_split)
+    if isinstance(data, Dataset):
+        return examples_of_dataset(data, options, split, validation, seed, trained_on)
+    return load_examples(find_layout(Path(data), options, split), split, validation, seed, trained_on)
 
 
 def load_examples(
