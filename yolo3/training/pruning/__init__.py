@@ -1,0 +1,1 @@
+"""Makes a model narrower: cut the channels that matter least, fine-tune, measure, and again."""
