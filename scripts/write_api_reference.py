@@ -12,12 +12,14 @@ from yolo3.commands.convert import ModelFile
 from yolo3.commands.detect import DetectionRun
 from yolo3.commands.inputs import ScoringOptions
 from yolo3.commands.probe import Probe
+from yolo3.commands.prune import Pruning
 from yolo3.commands.quantize import Quantization
 from yolo3.commands.train import Training
 from yolo3.deploy.checking import Check
 from yolo3.evaluation.comparison import Comparison
 from yolo3.evaluation.thresholds import Picked
 from yolo3.models.loading import ModelOptions
+from yolo3.training.pruning.progress import Figures
 
 PAGE = Path(__file__).parent.parent / "docs/api.md"
 INTRODUCTION = """# API reference
@@ -41,7 +43,7 @@ SECTIONS = {
     "Keras": dict.fromkeys(("load_model", "Batches", "MeanAveragePrecision"), "")
     | {"YoloLoss": "terms", "layers.DecodeBoxes": "", "layers.NonMaxSuppression": ""},
     "Commands": dict.fromkeys(("convert", "detect", "evaluate", "write_report", "thresholds", "compare", "train"), "")
-    | dict.fromkeys(("anchors.fit", "anchors.show", "quantize", "export", "probe"), "")
+    | dict.fromkeys(("prune", "anchors.fit", "anchors.show", "quantize", "export", "probe"), "")
     | dict.fromkeys(("labels.check", "labels.split", "labels.convert", "app", "Yolo3Error"), ""),
 }
 SHARED_KEYWORDS = (ModelOptions, ScoringOptions, yolo3.labels.LabelOptions)
@@ -51,6 +53,8 @@ RESULTS = {
     Picked: "",
     Comparison: "warnings to_columns as_dict",
     Training: "best_epoch",
+    Pruning: "speedup",
+    Figures: "",
     ModelFile: "",
     Check: "",
     Quantization: "",

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from yolo3.commands.evaluate import write_report as write_report
     from yolo3.commands.export import export as export
     from yolo3.commands.probe import probe as probe
+    from yolo3.commands.prune import prune as prune
     from yolo3.commands.quantize import quantize as quantize
     from yolo3.commands.thresholds import thresholds as thresholds
     from yolo3.commands.train import train as train
@@ -52,6 +53,7 @@ _HOMES = {
     "thresholds": "commands.thresholds",
     "compare": "commands.compare",
     "train": "commands.train",
+    "prune": "commands.prune",
     "quantize": "commands.quantize",
     "export": "commands.export",
     "probe": "commands.probe",

@@ -14,7 +14,7 @@ from yolo3.models.architectures.starter import starter
 from yolo3.models.darknet.cfg import format_cfg, read_cfg
 from yolo3.models.loading import load_network
 from yolo3.training.pruning.channels import FIXED, trace_channels
-from yolo3.training.pruning.choosing import choose
+from yolo3.training.pruning.choosing import _Reader, choose
 from yolo3.training.pruning.cost import TimeEstimate, flops
 from yolo3.training.pruning.cutting import Statistics, cut, mixing_layers
 from yolo3.training.pruning.plan import PruningPlan
@@ -98,6 +98,22 @@ def test_one_of_two_twins_goes_and_the_other_makes_up_for_it():
     stays = kept[channels.outputs[0]]
     assert stays[16:32].all() and (stays[:16] != stays[32:]).all()
     np.testing.assert_allclose(outputs(cut(network, channels, kept, statistics)), outputs(network), atol=1e-3)
+
+
+def test_a_channels_harm_is_the_rise_of_the_plain_least_squares_error():
+    random = np.random.default_rng(0)
+    inputs, kernel = random.normal(size=(200, 8)) @ random.normal(size=(8, 8)), random.normal(size=(5, 8))
+    moments = inputs.T @ inputs / 200
+
+    def error(lost):
+        left, wanted = np.delete(inputs, lost, axis=1), inputs @ kernel.T
+        return np.square(left @ np.linalg.lstsq(left, wanted)[0] - wanted).sum() / 200
+
+    reader = _Reader(np.arange(8), kernel[..., None, None], Statistics(moments, np.full(5, moments.trace())))
+    for unit in (6, 1, 3):
+        reader.remove(unit)
+    rises = [error([6, 1, 3, unit]) - error([6, 1, 3]) for unit in (0, 2, 4, 5, 7)]
+    np.testing.assert_allclose(reader.harms()[[0, 2, 4, 5, 7]], rises, rtol=1e-5)
 
 
 def test_channels_that_the_loss_does_not_feel_go_first():

@@ -17,7 +17,7 @@ from yolo3.io.addresses import shown
 from yolo3.version import __version__
 
 _INTERRUPTED = 130
-_READ_LARGE_IMAGES = ("detect", "train", "app")
+_READ_LARGE_IMAGES = ("detect", "train", "prune", "app")
 COMMANDS = {
     "convert": "Turn a Darknet cfg and weights into a Keras model.",
     "detect": "Find objects in images, and write the detections and drawn images.",
@@ -25,6 +25,7 @@ COMMANDS = {
     "thresholds": "Pick the confidence thresholds that meet a goal.",
     "compare": "Tell whether one set of detections is really better than another.",
     "train": "Fine-tune a model on your labels, or train one from nothing.",
+    "prune": "Make a trained model narrower and faster, at nearly the same mAP.",
     "anchors": "Fit anchors to labels, or draw them on an image.",
     "quantize": "Make a faster int8 model, calibrated on your images.",
     "export": "Write a model as Darknet files, Keras, ONNX, LiteRT or a SavedModel.",

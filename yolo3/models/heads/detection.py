@@ -125,6 +125,10 @@ class Detection(Head, frozen=True):
             classes=squared_error(self._class_shares(ops, predictions), true_classes),
         )
 
+    def distillation_loss(self, ops: Any, predictions: Tensor, wanted: Tensor) -> Tensor:
+        errors, confidence = ops.square(predictions - wanted), ops.clip(wanted[..., _CONFIDENCE.start], 0, 1)
+        return errors[..., _CONFIDENCE.start] + confidence * ops.sum(errors, axis=-1)
+
     def initial_bias(self) -> Doubles:
         """Equal classes, no confidence, and centred boxes of several sizes, so that each wins some of the objects."""
         sizes = np.linspace(0, 0.5, self.num + 2)[1:-1] ** (0.5 if self.sqrt else 1)

@@ -151,6 +151,10 @@ class Head(Layer, frozen=True):
     def object_loss(self, ops: Any, predictions: Tensor, priors: Priors, truth: Truth, box_loss: BoxLoss) -> Terms:
         raise NotImplementedError
 
+    def distillation_loss(self, ops: Any, predictions: Tensor, wanted: Tensor) -> Tensor:
+        """How far they are from another model's: the objectness, and all values as far as that one sees an object."""
+        raise NotImplementedError
+
     def initial_bias(self) -> Doubles:
         """For the layer before it."""
         raise NotImplementedError

@@ -154,6 +154,11 @@ class Yolo(Head, frozen=True):
     def _log_size(self, ops: Any, values: Tensor) -> Tensor:
         return values
 
+    def distillation_loss(self, ops: Any, predictions: Tensor, wanted: Tensor) -> Tensor:
+        shares = ops.sigmoid(wanted)
+        losses = _cross_entropy(ops, shares, predictions)
+        return losses[..., self.box_depth] + shares[..., self.box_depth] * ops.sum(losses, axis=-1)
+
     def initial_bias(self) -> Doubles:
         """Predicts the anchors, few objects and equal classes, so that the background does not swamp early training."""
         bias = np.zeros((self.anchor_count, self.depth))

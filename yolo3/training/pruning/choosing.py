@@ -50,7 +50,11 @@ def _next_count(bundle: Bundle, kept: Flags) -> int:
 
 
 class _Reader:
-    """A convolution, as it would be after the removals so far."""
+    """A convolution, as it would be after the removals so far.
+
+    A removal changes two matrices by products of vectors. Only their diagonals are kept up to date, and a row is worked
+    out from the vectors when it is needed.
+    """
 
     def __init__(self, units: Indices, kernel: Floats, statistics: Statistics) -> None:
         self.units = units
@@ -63,18 +67,25 @@ class _Reader:
             scaled = kernel[filters] * np.sqrt(of_outputs).astype(np.float32)[:, None, None, None]
             rows = np.moveaxis(scaled, 1, 0).reshape(len(inputs), -1)
             self._curvature[np.ix_(inputs, inputs)] = rows @ rows.T
+        self._inverse_diagonal, self._curvature_diagonal = self._inverse.diagonal(), self._curvature.diagonal()
+        self._vectors, self._removed = np.empty((3, len(units), len(units))), 0
 
     def harms(self) -> Doubles:
         """For each input channel. The divisor is one over the mean square that the others leave unexplained."""
-        return self._curvature.diagonal() / self._inverse.diagonal()
+        return self._curvature_diagonal / self._inverse_diagonal
 
     def remove(self, unit: int) -> None:
         for channel in np.flatnonzero(self.units == unit):
-            shift = self._inverse[channel] / self._inverse[channel, channel]
-            change = self._curvature[channel] - self._curvature[channel, channel] / 2 * shift
-            self._curvature -= np.column_stack([change, shift]) @ np.vstack([shift, change])
-            self._inverse -= np.outer(self._inverse[channel], shift)
-            self._inverse[channel, channel] = 1  # in place of a division by zero
+            pivots, shifts, changes = self._vectors[:, : self._removed]
+            pivot = self._inverse[channel] - pivots[:, channel] @ shifts
+            curvature = self._curvature[channel] - changes[:, channel] @ shifts - shifts[:, channel] @ changes
+            shift = pivot / pivot[channel]  # how the weights on this channel are handed to the others
+            change = curvature - curvature[channel] / 2 * shift
+            self._vectors[:, self._removed] = pivot, shift, change
+            self._removed += 1
+            self._curvature_diagonal = self._curvature_diagonal - 2 * change * shift
+            self._inverse_diagonal = self._inverse_diagonal - pivot * shift
+            self._inverse_diagonal[channel] = 1  # in place of a division by zero
 
 
 def _harms(readers: list[_Reader], unit_count: int) -> Doubles:
