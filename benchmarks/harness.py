@@ -1,11 +1,13 @@
 """Times whole processes side by side, and prints Markdown tables."""
 
+import json
 import os
+import re
 import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -46,9 +48,26 @@ def run(command: Command) -> Timing:
     return Timing(seconds, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10), output)
 
 
-def side_by_side(commands: Mapping[str, Command], rounds: int) -> dict[str, Timing]:
+def last_json(command: Command) -> dict:
+    return json.loads(run(command).output.splitlines()[-1])
+
+
+def in_process(name: str, *arguments: object) -> dict[str, float]:
+    return last_json([sys.executable, HERE / "in_process.py", name, *arguments])
+
+
+def map_in(timing: Timing) -> str:
+    return "mAP " + re.findall(r"mAP = ([\d.]+)", timing.output)[-1]
+
+
+def side_by_side(
+    commands: Mapping[str, Command], rounds: int, before: Callable[[], None] = lambda: None
+) -> dict[str, Timing]:
     """The commands take turns, so that a slow minute hits them all. Each gets its median time."""
-    timings = [{name: run(command) for name, command in commands.items()} for _ in range(rounds)]
+    timings = []
+    for _ in range(rounds):
+        before()
+        timings.append({name: run(command) for name, command in commands.items()})
     return {
         name: timings[-1][name]._replace(seconds=statistics.median(each[name].seconds for each in timings))
         for name in commands

@@ -62,14 +62,18 @@ def onnx(path: Path, model: str) -> None:
     )
 
 
-@once("voc-{}")
-def voc_images(folder: Path, count: int) -> None:
-    """The first 250 keep their names, so that they can be scored."""
+@once("{}-{}")
+def linked_images(folder: Path, data: str, count: int) -> None:
+    """The first of each keep their names, so that they can be scored."""
     folder.mkdir()
-    files = _voc_files()
+    files = sorted(({"voc": VOC, "bccd": DATA / "bccd"}.get(data, Path(data).absolute()) / "JPEGImages").iterdir())
     for number in range(count):
         source, lap = files[number % len(files)], number // len(files)
         (folder / (f"{source.stem}-{lap}.jpg" if lap else source.name)).symlink_to(source)
+
+
+def voc_images(count: int) -> Path:
+    return linked_images("voc", count)
 
 
 @once("calibration")
@@ -81,6 +85,33 @@ def calibration_images(folder: Path) -> None:
     with tarfile.open(DATA / "voc2007-trainval-320.tar.gz") as archive:
         for member in [each for each in archive if each.name.endswith(".jpg")][:200]:
             (folder / Path(member.name).name).write_bytes(archive.extractfile(member).read())
+
+
+@once("traffic")
+def traffic(folder: Path) -> None:
+    """1,000 of VOC's training images with a car, a bus or a motorbike, labelled with those alone: 600, 150 and 250."""
+    import random
+    import tarfile
+    from xml.etree import ElementTree
+
+    with tarfile.open(DATA / "voc2007-trainval-320.tar.gz") as archive:
+        files = {Path(each.name).name: archive.extractfile(each).read() for each in archive if each.isfile()}
+    labels = {}
+    for name in sorted(name for name in files if name.endswith(".xml")):
+        root = ElementTree.fromstring(files[name])
+        for each in root.findall("object"):
+            if each.findtext("name") not in ("car", "bus", "motorbike"):
+                root.remove(each)
+        if root.findall("object"):
+            labels[name.removesuffix(".xml")] = ElementTree.tostring(root)
+    stems = random.Random(0).sample(sorted(labels), 1000)
+    for part in ("Annotations", "JPEGImages", "ImageSets/Main"):
+        (folder / part).mkdir(parents=True)
+    for stem in stems:
+        (folder / f"Annotations/{stem}.xml").write_bytes(labels[stem])
+        (folder / f"JPEGImages/{stem}.jpg").write_bytes(files[f"{stem}.jpg"])
+    for split, chosen in {"train": stems[:600], "val": stems[600:750], "test": stems[750:]}.items():
+        (folder / f"ImageSets/Main/{split}.txt").write_text("\n".join(chosen))
 
 
 @once("shapes")

@@ -5,7 +5,9 @@ import os
 from pathlib import Path
 from tempfile import gettempdir
 
+import gpu_suite
 import suites
+import training_suites
 
 USUAL = (
     "detection",
@@ -14,13 +16,15 @@ USUAL = (
     "startup",
     "int8",
     "photographs",
+    "around",
     "video",
     "scoring",
     "scaling",
     "readers",
     "breadth",
 )
-ON_REQUEST = ("gpu", "cluster", "soak")
+ON_REQUEST = ("step", "training", "pruning", "gpu", "cluster", "soak")
+SUITES = vars(suites) | vars(training_suites) | vars(gpu_suite)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -40,4 +44,4 @@ if __name__ == "__main__":
     os.chdir(work)
     os.environ.update(YOLO3_OFFLINE="1", YOLO3_CACHE=str(work / "cache"), ORT_DISABLE_TELEMETRY="1")
     for name in arguments.suites or USUAL:
-        getattr(suites, name)(arguments.rounds)
+        SUITES[name](arguments.rounds)

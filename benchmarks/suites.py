@@ -11,7 +11,20 @@ import time
 from pathlib import Path
 
 import inputs
-from harness import DATA, HERE, Command, Timing, compare, peer, run, side_by_side, table, yolo3
+from harness import (
+    DATA,
+    HERE,
+    Command,
+    compare,
+    in_process,
+    last_json,
+    map_in,
+    peer,
+    run,
+    side_by_side,
+    table,
+    yolo3,
+)
 from inputs import TINY, VOC
 
 SCORES = {"yolov3": 0.3, "tiny": 0.005, "yolov2-tiny": 0.1, "yolov7-tiny": 0.5}
@@ -51,16 +64,8 @@ def _warm(kind: str) -> None:
     inputs.onnx(kind)
 
 
-def _in_process(name: str, *arguments: object) -> dict[str, float]:
-    return json.loads(run([sys.executable, HERE / "in_process.py", name, *arguments]).output.splitlines()[-1])
-
-
-def _map_in(timing: Timing) -> str:
-    return "mAP " + re.findall(r"mAP = ([\d.]+)", timing.output)[-1]
-
-
 def _voc_map(detections: str) -> str:
-    return _map_in(run(yolo3("evaluate", "--ground-truth", VOC, "--detections", detections, "--no-report")))
+    return map_in(run(yolo3("evaluate", "--ground-truth", VOC, "--detections", detections, "--no-report")))
 
 
 def _rate(output: str = "ours") -> float:
@@ -81,7 +86,7 @@ def detection(rounds: int) -> None:
         if kind == "tiny":
             notes = {name: _voc_map("ours" if "yolo3" in name else name) for name in commands}
         else:
-            alone = _in_process("network_alone", _weights(kind), images)["rate"]
+            alone = in_process("network_alone", _weights(kind), images, count)["rate"]
             notes = {
                 "yolo3": f"{count / timings['yolo3'].seconds / alone:.0%} of the network's own {alone:.2f} a second"
             }
@@ -118,7 +123,7 @@ def deploy(rounds: int) -> None:
         for score in (0.3, 0.005):
             timing = run(yolo3(*export, f"nms-{to}{suffix}", "--nms", "--score", score))
             client = peer("deploy", to, f"nms-{to}{suffix}", f"raw-{to}{suffix}", images, score)
-            results = [json.loads(run(client).output.splitlines()[-1]) for _ in range(rounds)]
+            results = [last_json(client) for _ in range(rounds)]
             ours, theirs = (statistics.median(each[way][0] for each in results) for way in ("inside", "by_hand"))
             boxes = " and ".join(f"{count:.1f}" for _, count in results[0].values())
             rows.append((to, score, f"{ours:.2f} ms", f"{theirs:.2f} ms", f"{theirs / ours:.2f}x", boxes))
@@ -191,11 +196,11 @@ def scoring(rounds: int) -> None:
     }
     timings = side_by_side(quick, 7 * rounds)
     timings |= side_by_side({tool: peer("score", tool, *files) for tool in ("faster_coco_eval", "pycocotools")}, rounds)
-    compare("Scoring 500,000 detections", timings, {name: _map_in(each) for name, each in timings.items()})
+    compare("Scoring 500,000 detections", timings, {name: map_in(each) for name, each in timings.items()})
     table(
         "COCO, in memory",
         ["Program", "Seconds"],
-        [(n, f"{s:.3f}") for n, s in _in_process("coco_in_memory", folder).items()],
+        [(n, f"{s:.3f}") for n, s in in_process("coco_in_memory", folder).items()],
     )
 
 
@@ -254,27 +259,29 @@ def breadth(rounds: int) -> None:
     )
     rows.append(("`compare`, 250 images", run(yolo3("compare", "ours", "ours")), ""))
     for model in ("starter", TINY):
-        call = _in_process("one_call", model, next(inputs.voc_images(1).iterdir()))["seconds"]
+        call = in_process("one_call", model, next(inputs.voc_images(1).iterdir()))["seconds"]
         rows.append((f"One `YOLO.detect` in a warm process, {Path(model).stem}", f"{1000 * call:.0f} ms", ""))
-    step = _in_process("training_step", TINY, DATA / "bccd")
-    rows.append(
-        ("A training step of tiny, 8 images", f"{step['step']:.2f} s", f"the batch takes {step['batch']:.2f} s to make")
-    )
     table("Everything else", ["Work", "Time and peak memory", ""], rows)
 
 
-def gpu(rounds: int) -> None:
-    """It needs PyTorch and torchvision for the peer. YOLO3_GPU_IMAGES makes a quick check of it."""
-    weights, images = inputs.seeded("yolov3"), inputs.voc_images(int(os.environ.get("YOLO3_GPU_IMAGES", 20_000)))
-    parity = _in_process("engine_parity", weights, images)
-    if parity["float32"] > 1e-4 or parity["auto"] > 2e-2:
-        raise SystemExit(f"the engines disagree: {parity}")
-    ours = _detect("yolov3", images, "--no-draw", "--engine", "keras")
-    said = run(ours).output  # fills the cache of compiled graphs
-    timings = side_by_side({"yolo3": ours, "pytorch": peer("pytorch", weights, images, "pytorch", 0.3)}, rounds)
-    alone = _in_process("network_alone", weights, inputs.voc_images(min(4000, len(list(images.iterdir())))))["rate"]
-    notes = {"yolo3": f"the network alone: {alone:.0f} a second; largest difference of a probability: {parity}"}
-    compare(re.findall(r"Model: .*", said)[0], timings, notes)
+def around(rounds: int) -> None:
+    """All that `detect` does around the network."""
+    replayed = [sys.executable, HERE / "replayed.py", "outputs.pickle", "detect", "--model", TINY, "--no-draw"]
+    Path("outputs.pickle").unlink(missing_ok=True)
+    run([*replayed, "--images", inputs.voc_images(250), "--output", "recorded"])
+    images = inputs.voc_images(5000)
+    commands = {library: peer("decode", library, images) for library in ("simplejpeg", "opencv", "pillow")}
+    commands["yolo3 with an engine that takes no time"] = [*replayed, "--images", images, "--output", "replayed"]
+    timings = side_by_side(commands, rounds, before=lambda: shutil.rmtree("replayed", ignore_errors=True))
+    compare("Decoding 5,000 JPEGs, and the whole of `detect`", timings)
+    rows = [
+        (name, *in_process("batch_fill", *arguments).values())
+        for name, arguments in {
+            "1,000 VOC images": [inputs.traffic() / "JPEGImages", 0],
+            "60 images of 12 megapixels, in tiles": [inputs.twelve_megapixels(), 640],
+        }.items()
+    ]
+    table("Batches of 32, as a GPU gets them", ["Work", "Canvases", "Batches", "Fill"], rows)
 
 
 def cluster(rounds: int) -> None:

@@ -21,6 +21,7 @@ ANCHORS = {
         )
     ],
 }
+ANCHORS["trained-tiny"] = [ANCHORS["tiny"][0], [(10, 14), (23, 27), (37, 58)]]
 ANCHORS["yolov7-tiny"] = ANCHORS["yolov3"][::-1]
 NAMES = (Path(__file__).parents[2] / "model_data/coco_classes.txt").read_text().replace(" ", "_").split()
 

@@ -1,6 +1,7 @@
 """A plain PyTorch loop: pytorch.py WEIGHTS IMAGES OUTPUT MIN_SCORE
 
-Half precision, batches of 32, a DataLoader and torchvision's NMS. Without a GPU it runs in float32, as a check.
+Half precision, batches of 32, a DataLoader and OpenCV's NMS on the few boxes that pass.
+Without a GPU it runs in float32, as a check.
 """
 
 import os
@@ -8,11 +9,12 @@ import sys
 from pathlib import Path
 
 import torch
-import torchvision
-from detect import SIZE, letterbox, write
+from detect import SIZE, letterbox, suppress, write
 from torch.nn import functional
 
-from yolo3.models import layers
+from yolo3.models.layers.joining import Route, Shortcut
+from yolo3.models.layers.spatial import Upsample
+from yolo3.models.layers.weighted import Convolutional
 from yolo3.models.loading import load_network
 
 
@@ -32,14 +34,14 @@ def forward(network, weights: list, x: torch.Tensor) -> torch.Tensor:
     """YOLOv3's layers, decoded to (images, boxes, centre and size, objectness, classes)."""
     outputs, heads, parameters = [], [], iter(weights)
     for layer in network.layers:
-        if isinstance(layer, layers.Convolutional):
+        if isinstance(layer, Convolutional):
             x = functional.conv2d(x, *next(parameters), layer.stride, layer.padding)
             x = functional.leaky_relu_(x, 0.1) if layer.activation == "leaky" else x
-        elif isinstance(layer, layers.Shortcut):
+        elif isinstance(layer, Shortcut):
             x = x + outputs[layer.source]
-        elif isinstance(layer, layers.Route):
+        elif isinstance(layer, Route):
             x = torch.cat([outputs[source] for source in layer.sources], 1)
-        elif isinstance(layer, layers.Upsample):
+        elif isinstance(layer, Upsample):
             x = functional.interpolate(x, scale_factor=layer.stride)
         else:
             raw = x.permute(0, 2, 3, 1).unflatten(3, (3, -1)).float()
@@ -63,14 +65,13 @@ def main(model: str, images: Path, output: Path, min_score: float) -> None:
     )
     for pixels, stems, scales, offsets in loader:
         batch = forward(network, weights, pixels.to(device).permute(0, 3, 1, 2).to(dtype) / 255)
-        for cells, stem, scale, offset in zip(batch, stems, scales.tolist(), offsets.tolist(), strict=True):
-            cells = cells[cells[:, 4] > min_score]
-            scores = cells[:, 4:5] * cells[:, 5:]
-            rows, classes = (scores > min_score).nonzero().T
-            corners = torchvision.ops.box_convert(cells[rows, :4], "cxcywh", "xyxy")
-            kept = torchvision.ops.batched_nms(corners, scores[rows, classes], classes, 0.45)
-            columns = (each[kept].cpu().numpy() for each in (corners, scores[rows, classes], classes))
-            write(output / f"{stem}.txt", *columns, scale, offset)
+        owners, rows = (batch[..., 4] > min_score).nonzero().T
+        owners, likely = owners.cpu().numpy(), batch[owners, rows].cpu().numpy()
+        for image, (stem, scale, offset) in enumerate(zip(stems, scales.tolist(), offsets.tolist(), strict=True)):
+            cells = likely[owners == image]
+            write(
+                output / f"{stem}.txt", *suppress(cells[:, :4], cells[:, 4:5] * cells[:, 5:], min_score), scale, offset
+            )
 
 
 if __name__ == "__main__":
