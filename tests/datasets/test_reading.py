@@ -71,7 +71,7 @@ def test_the_fast_txt_parser_equals_the_plain_one(seed, monkeypatch):
 
 @pytest.mark.parametrize(("indent", "image_id"), [(None, 7), (2, 2**40), (None, "seven"), (None, 2**60 + 1)])
 def test_coco_results_on_the_fast_and_the_plain_path(indent, image_id, monkeypatch):
-    monkeypatch.setattr("yolo3.datasets.formats.coco_results._BYTES_AT_ONCE", 400)
+    monkeypatch.setattr("yolo3.datasets.formats.json_pieces._PIECE_BYTES", 400)
     records = [{"score": n / 50, "bbox": [n, 2, 3.5, 4], "category_id": n % 3, "image_id": image_id} for n in range(50)]
     for extra in ({}, {"mask": {"counts": "},{"}, "more": 1}):
         Path("dt.json").write_text(json.dumps([extra | record for record in records], indent=indent))

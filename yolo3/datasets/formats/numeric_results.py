@@ -5,18 +5,20 @@ is slow. So the objects are encoded again, as MessagePack. There every float tak
 the same size and layout, and NumPy can read the bytes as a structured array.
 """
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
+from yolo3.datasets.formats.json_pieces import Pieces
 from yolo3.structures.boxes import Doubles, Indices
 
 _EXACT_INTEGERS = 2**53  # a float holds every integer below this
+_SHORTEST_RECORD = len('{"image_id":1,"category_id":1,"bbox":[1,1,1,1],"score":1}')
 
 
-class NumericResults(NamedTuple):
+class ResultColumns(NamedTuple):
     image_ids: Indices
     category_ids: Indices
     xywh: Doubles
@@ -50,25 +52,34 @@ _PACKED_RECORD = np.dtype(
 )
 
 
-def decode_numeric_results(json_arrays: Iterable[bytes]) -> NumericResults:
-    """The records of one or more JSON arrays. Raises ValueError if a record is invalid, or an id is not an integer."""
-    columns = np.concatenate([_columns(json_array) for json_array in json_arrays], axis=1)
-    (image_ids, category_ids, scores), xywh = columns[:3], columns[3:].T
-    return NumericResults(_as_integers(image_ids), _as_integers(category_ids), xywh, scores.copy())
+def decode_numeric_results(pieces: Pieces) -> ResultColumns:
+    """Raises ValueError if a record is invalid, or an id is not an integer."""
+    most = pieces.size // _SHORTEST_RECORD  # the rows that stay unused take no memory
+    image_ids, category_ids, xywh, scores = np.empty(most), np.empty(most), np.empty((most, 4)), np.empty(most)
+    count = 0
+    for piece in pieces:
+        fields = _fields(piece)
+        rows = slice(count, count + len(fields))
+        image_ids[rows] = fields["image_id"]["value"]
+        category_ids[rows] = fields["category_id"]["value"]
+        for column in range(4):  # three times as fast as all four at once
+            xywh[rows, column] = fields["bbox"]["value"][:, column]
+        scores[rows] = fields["score"]["value"]
+        count += len(fields)
+    image_ids, category_ids = image_ids[:count], category_ids[:count]
+    return ResultColumns(_as_integers(image_ids), _as_integers(category_ids), xywh[:count], scores[:count])
 
 
-def _columns(json_array: bytes) -> Doubles:
-    """(7, records): the two ids, the score and the box."""
+def _fields(json_array: bytearray) -> NDArray[np.void]:
     records = msgspec.json.decode(json_array, type=list[_Record])
     packed = msgspec.msgpack.encode(records)
     header_size = len(packed) - len(records) * _PACKED_RECORD.itemsize
-    fields = np.frombuffer(packed, _PACKED_RECORD, offset=header_size)
-    numbers = [fields[name]["value"] for name in ("image_id", "category_id", "score")]
-    return np.array([*numbers, *fields["bbox"]["value"].T], np.float64)
+    return np.frombuffer(packed, _PACKED_RECORD, offset=header_size)
 
 
 def _as_integers(ids: Doubles) -> Indices:
-    integers = ids.clip(-_EXACT_INTEGERS, _EXACT_INTEGERS).astype(np.int64)
-    if (integers != ids).any() or np.abs(integers).max(initial=0) >= _EXACT_INTEGERS:
-        raise ValueError("an id is not an integer that a float holds exactly")
-    return integers
+    if max(ids.max(initial=0), -ids.min(initial=0)) < _EXACT_INTEGERS:
+        integers = ids.astype(np.int64)
+        if (integers == ids).all():
+            return integers
+    raise ValueError("an id is not an integer that a float holds exactly")

@@ -1,0 +1,87 @@
+"""Work that holds Python's lock, spread over the cores in forked copies of this process."""
+
+import os
+import pickle
+import signal
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from io import BufferedReader, BufferedWriter
+from typing import Any, NoReturn, TypeVar
+
+import numpy as np
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_MAX_PROCESSES = 8
+_PIPE_BYTES = 1 << 20
+
+
+def process_count() -> int:
+    """How many processes may share a job. A fork is safe only on Linux, and only while there is a single thread."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            if len(os.listdir("/proc/self/task")) == 1:  # noqa: PTH208
+                return min(len(os.sched_getaffinity(0)), _MAX_PROCESSES)
+    return 1
+
+
+def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """The first item is done here, and each other in a fork. Give at most `process_count()` items.
+
+    If a fork fails in any way, its item is done here too, so errors are raised as usual.
+    """
+    jobs = [partial(function, item) for item in items]
+    with ExitStack() as stack:
+        waits = [stack.enter_context(_forked(job)) for job in jobs[1:]]
+        return [result() for result in (*jobs[:1], *waits)]
+
+
+@contextmanager
+def _forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Starts the job, and gives a function that waits for its result."""
+    reading, writing = os.pipe()
+    with open(reading, "rb") as source, open(writing, "wb") as sink:
+        try:
+            child = os.fork()
+        except OSError:
+            child = None
+        if child == 0:
+            source.close()  # so that writing fails, and does not wait, if the parent is killed
+            _send_and_exit(job, sink)
+        sink.close()
+        try:
+            yield partial(_receive, job, source)
+        finally:
+            if child:
+                with suppress(OSError):
+                    os.kill(child, signal.SIGKILL)
+                    os.waitpid(child, 0)
+
+
+def _send_and_exit(job: Callable[[], Any], sink: BufferedWriter) -> NoReturn:
+    """The arrays' contents follow the pickle, which saves copying them into it."""
+    try:
+        import fcntl
+
+        with suppress(OSError):
+            fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+        buffers: list[pickle.PickleBuffer] = []
+        outline = pickle.dumps(job(), protocol=5, buffer_callback=buffers.append)
+        pickle.dump((outline, [buffer.raw().nbytes for buffer in buffers]), sink)
+        for buffer in buffers:
+            sink.write(buffer.raw())
+        sink.flush()
+    finally:
+        os._exit(0)  # the parent's clean-up and unwritten output are not ours
+
+
+def _receive(job: Callable[[], R], source: BufferedReader) -> R:
+    with suppress(EOFError, pickle.UnpicklingError):
+        outline, sizes = pickle.load(source)
+        buffers = [np.empty(size, np.uint8).data for size in sizes]  # NumPy asks for huge pages, which fill faster
+        if [source.readinto(buffer) for buffer in buffers] == sizes:
+            return pickle.loads(outline, buffers=buffers)
+    return job()
