@@ -80,6 +80,23 @@ def test_coco_results_on_the_fast_and_the_plain_path(indent, image_id, monkeypat
         assert table.scores.tolist() == [n / 50 for n in range(50)]
 
 
+@pytest.mark.parametrize("start", ["", "\ufeff", " \r\n"])
+@pytest.mark.parametrize("file_names", [0, 49, 50])
+def test_coco_results_in_pieces_equal_the_whole_file(start, file_names, monkeypatch):
+    records = [{"image_id": n % 7, "category_id": n % 3, "bbox": [n, 2, 3.5, 4], "score": n / 7} for n in range(50)]
+    for record in records[:file_names]:
+        record["file_name"] = f"猫{record['image_id']}.jpg"
+    Path("dt.json").write_text(start + json.dumps(records, separators=(" ,\n", ":"), ensure_ascii=False), "utf-8")
+    Path("whole.json").write_text(json.dumps(records), "utf-16")
+    whole = coco_results.read(Path("whole.json"))
+    monkeypatch.setattr("yolo3.datasets.formats.json_pieces._PIECE_BYTES", 300)
+    monkeypatch.setattr("yolo3.datasets.formats.coco_results._BOXES_AT_ONCE", 8)
+    monkeypatch.setattr("yolo3.datasets.formats.coco_results.read_json", None)
+    pieces = coco_results.read(Path("dt.json"))
+    assert box_rows(pieces) == box_rows(whole) and np.array_equal(pieces.scores, whole.scores)
+    assert pieces.image_files == whole.image_files and bool(whole.image_files) == (file_names == 50)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "where"),
     [

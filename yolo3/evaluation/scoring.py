@@ -2,7 +2,9 @@
 
 import os
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,8 +16,9 @@ from yolo3.datasets.discovery import find_layout, layout_near
 from yolo3.datasets.formats import DETECTION_FORMATS, require_format
 from yolo3.datasets.formats.record import BoxFormat, ReadOptions
 from yolo3.datasets.image_pairing import labels_of
+from yolo3.datasets.layout import Layout
 from yolo3.datasets.pairing import pair
-from yolo3.datasets.results import Results, read_results
+from yolo3.datasets.results import Results, find_run, read_results
 from yolo3.errors import Yolo3Error, listed
 from yolo3.evaluation.diagnostics.near_zero import explain_near_zero
 from yolo3.evaluation.diagnostics.score_warnings import score_warnings
@@ -23,6 +26,7 @@ from yolo3.evaluation.matching import Protocol, match
 from yolo3.evaluation.result import Evaluation
 from yolo3.io.class_lists import read_class_names
 from yolo3.io.files import PathLike, optional_path
+from yolo3.io.forks import forked, process_count
 from yolo3.io.listed_paths import plain_path
 from yolo3.io.thresholds_file import ThresholdsLike, as_thresholds, class_thresholds
 from yolo3.structures.box_table import BoxTable
@@ -32,6 +36,7 @@ from yolo3.structures.detections import Detections
 
 _OUR_OUTPUT = Path("result")
 _CARTUCHO_LABELS, _CARTUCHO_DETECTIONS = Path("input/ground-truth"), Path("input/detection-results")
+_BYTES_WORTH_A_FORK = 2 << 20
 
 LabelsLike = PathLike | Dataset | BoxTable
 DetectionsLike = PathLike | BoxTable | Mapping[Any, Detections]
@@ -71,9 +76,7 @@ def score_detections(
         encoding=encoding,
         keypoints=isinstance(ground_truth, str | os.PathLike) and has_keypoints(Path(ground_truth)),
     )
-    results = _results(detections, options, detections_format)
-    results = replace(results, image_folder=None) if options.images else results
-    labels = _labels(ground_truth, results, options, split)
+    labels, results = _both_sides(ground_truth, detections, options, split, detections_format)
     protocol = protocol or ("coco" if labels.table.format == "coco" else "voc")
 
     data, found, missing, training, warnings = pair(
@@ -93,6 +96,37 @@ def score_detections(
         warnings.append("The thresholds were picked for other weights than this run's.")
     result.warnings = [*warnings, *score_warnings(result), *explain_near_zero(result, results)]
     return result
+
+
+def _both_sides(
+    ground_truth: LabelsLike | None,
+    detections: DetectionsLike | None,
+    options: ReadOptions,
+    split: PathLike | None,
+    forced: str | None,
+) -> tuple[Dataset, Results]:
+    labels_file, results_file = _large_json(ground_truth), _large_json(detections)
+    # Without a run to say where the images are, the labels can be read while the detections are.
+    if labels_file and results_file and not split and process_count() > 1 and not find_run(results_file):
+        with forked(partial(_read_layout, labels_file, options)) as layout:
+            results = _results(results_file, options, forced)
+            return labels_of(layout(), results), results
+    results = _results(detections, options, forced)
+    results = replace(results, image_folder=None) if options.images else results
+    return _labels(ground_truth, results, options, split), results
+
+
+def _large_json(given: object) -> Path | None:
+    if isinstance(given, str | os.PathLike) and (path := Path(given)).suffix == ".json":
+        with suppress(OSError, ValueError):
+            return path if path.stat().st_size >= _BYTES_WORTH_A_FORK else None
+    return None
+
+
+def _read_layout(path: Path, options: ReadOptions) -> Layout:
+    layout = find_layout(path, options)
+    layout.read()  # which it remembers
+    return layout
 
 
 def _results(given: DetectionsLike | None, options: ReadOptions, forced: str | None) -> Results:

@@ -35,15 +35,15 @@ def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """
     jobs = [partial(function, item) for item in items]
     with ExitStack() as stack:
-        waits = [stack.enter_context(_forked(job)) for job in jobs[1:]]
-        return [result() for result in (*jobs[:1], *waits)]
+        waits = [stack.enter_context(forked(job)) for job in jobs[1:]]
+        return [job() for job in jobs[:1]] + [wait() for wait in waits]
 
 
 @contextmanager
-def _forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
-    """Starts the job, and gives a function that waits for its result."""
+def forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
+    """Starts the job, and gives a function that waits for its result. Use it only if `process_count()` is above 1."""
     reading, writing = os.pipe()
-    with open(reading, "rb") as source, open(writing, "wb") as sink:
+    with os.fdopen(reading, "rb") as source, os.fdopen(writing, "wb") as sink:
         try:
             child = os.fork()
         except OSError:

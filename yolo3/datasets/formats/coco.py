@@ -103,7 +103,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
         supercategories=[category.supercategory or "" for category in categories],
         origin=f"{path.absolute().parent.name}/{path.name} {images[0].coco_url if images else ''}",
     )
-    if any(each.id == 0 for each in objects):
+    if 0 in [each.id for each in objects]:
         return table.warn("An annotation has id 0. It is scored like any other; pycocotools counts its TP as an FP.")
     return table
 
@@ -111,9 +111,10 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
 def _real_categories(content: _Labels) -> list[_Category]:
     """Without Roboflow's category 0, which only groups the others and often shares a real class's name."""
     groups = {category.supercategory for category in content.categories if category.id != 0}
-    if any(each.category_id == 0 for each in content.annotations):
+    real = [category for category in content.categories if category.id != 0 or category.name not in groups]
+    if len(real) < len(content.categories) and any(each.category_id == 0 for each in content.annotations):
         return content.categories
-    return [category for category in content.categories if category.id != 0 or category.name not in groups]
+    return real
 
 
 def _bboxes(objects: list[_Annotation], path: Path) -> list[Sequence[float]]:

@@ -20,8 +20,9 @@ from yolo3.errors import Yolo3Error
 from yolo3.io.files import MAX_DATA_SET_BYTES, read_head
 from yolo3.io.image_sets import result_names
 from yolo3.structures.box_table import BoxTable
-from yolo3.structures.boxes import LARGEST_NUMBER, Indices, xywh_to_corners
+from yolo3.structures.boxes import LARGEST_NUMBER, Doubles, Indices, xywh_to_corners
 
+_BOXES_AT_ONCE = 1 << 13
 _NOT_DECODED = (ValueError, RecursionError, OSError)
 
 
@@ -59,7 +60,7 @@ def read(path: Path, encoding: str = "utf-8") -> BoxTable:
         classes,
         image_ids,
         class_ids,
-        xywh_to_corners(xywh),
+        _to_corners_in_place(xywh),
         scores,
         box_areas=areas,
         format="coco",
@@ -125,7 +126,19 @@ def _keyed_columns(batches: Iterable[list[_Result]]) -> _KeyedColumns:
 
 
 def _joined(parts: list[ResultColumns]) -> ResultColumns:
-    return parts[0] if len(parts) == 1 else ResultColumns(*map(np.concatenate, zip(*parts, strict=True)))
+    """It empties `parts`, so that each column is freed as soon as it is copied."""
+    if len(parts) == 1:
+        return parts.pop()
+    columns = list(zip(*parts, strict=True))
+    parts.clear()
+    return ResultColumns(*(np.concatenate(columns.pop(0)) for _ in ResultColumns._fields))
+
+
+def _to_corners_in_place(boxes: Doubles) -> Doubles:
+    for start in range(0, len(boxes), _BOXES_AT_ONCE):
+        rows = slice(start, start + _BOXES_AT_ONCE)
+        boxes[rows] = xywh_to_corners(boxes[rows])
+    return boxes
 
 
 def _numbered(ids: Indices) -> tuple[list[str], Indices]:
