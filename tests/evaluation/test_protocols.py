@@ -49,7 +49,9 @@ def write_coco_scene(seed):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_whole_arrays_equal_pycocotools(seed):
+def test_whole_arrays_equal_pycocotools(seed, monkeypatch):
+    if seed % 5 == 0:
+        monkeypatch.setattr("yolo3.evaluation.threads._ROWS_WORTH_A_THREAD", 0)
     write_coco_scene(seed)
     truth = COCO("gt.json")
     theirs = COCOeval(truth, truth.loadRes("dt.json"), "bbox")

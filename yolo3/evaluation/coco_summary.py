@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yolo3.evaluation.matching import AREA_SHIFTS, COCO_IOUS, MatchTable
+from yolo3.evaluation.threads import side_by_side
 from yolo3.structures.boxes import Doubles, Flags, Indices
 
 RECALL_LEVELS = np.linspace(0, 1, 101)
@@ -43,9 +44,12 @@ class _TruePositives(NamedTuple):
 
 def summarise(table: MatchTable) -> tuple[list[float], Doubles]:
     """pycocotools' twelve figures in its order, and each class's AP. A figure without objects is -1."""
-    precision, recall = {}, {}
-    for area in (_ALL, _SMALL, _MEDIUM, _LARGE):
-        precision[area], recall[area] = precision_and_recall(table, area)
+    first, second = side_by_side(
+        lambda: [precision_and_recall(table, area) for area in (_ALL, _SMALL)],
+        lambda: [precision_and_recall(table, area) for area in (_MEDIUM, _LARGE)],
+        len(table.order),
+    )
+    precision, recall = zip(*first, *second, strict=True)
     values = {
         "AP": precision[_ALL],
         "AP50": precision[_ALL][_IOU_50],

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from yolo3.evaluation.ranking import order_by, places_in_runs, rank_order
+from yolo3.evaluation.threads import side_by_side
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles, Flags, Grouped, Indices, Pairs, box_areas, overlapping_pairs
 
@@ -43,7 +44,7 @@ class MatchTable:
     matched_bits: Indices  # for each contender, the settings under which it matches an object, even an ignored one
     true_bits: Indices  # for each contender, the settings under which it is a TP
     partners: Indices  # each contender's row of `truth` at the user's IoU, or -1
-    places: Indices  # each contender's place within its image and class; COCO only
+    places: NDArray[np.int32]  # each contender's place within its image and class; COCO only
 
     @cached_property
     def scores(self) -> Doubles:
@@ -62,10 +63,10 @@ class MatchTable:
         """By rank."""
         return np.repeat(np.arange(len(self.class_starts) - 1), np.diff(self.class_starts))
 
-    def within_area(self, area: int) -> Flags:
+    def within_area(self, area: int, ranks: slice = slice(None)) -> Flags:
         """By rank, for one of `COCO_AREAS`."""
         low, high = COCO_AREAS[area]
-        return (self.areas >= low) & (self.areas <= high)
+        return (self.areas[ranks] >= low) & (self.areas[ranks] <= high)
 
     @cached_property
     def outcomes(self) -> NDArray[np.int8]:
@@ -108,34 +109,23 @@ def match(
     truth: BoxTable, detections: BoxTable, protocol: Protocol, class_ious: Doubles, max_detections: int = 100
 ) -> MatchTable:
     """Both tables must have the same `images` and `class_names`."""
-    assert detections.scores is not None
-    is_coco, class_count = protocol == "coco", len(truth.class_names)
-    cells = detections.image_ids * class_count + detections.class_ids
-    pairs = overlapping_pairs(
-        Grouped(truth.boxes, truth.image_ids * class_count + truth.class_ids, truth.box_areas),
-        Grouped(detections.boxes, cells, detections.box_areas),
-        min(class_ious.min(initial=1), COCO_IOUS[0] if is_coco else 1 - 1e-10),
-        truth.crowd if is_coco else None,
+    class_count = len(truth.class_names)
+    (pairs, places, past_cap), (order, ranks) = side_by_side(
+        lambda: _overlaps(truth, detections, protocol, class_ious, max_detections),
+        lambda: _ranking(detections),
+        len(detections),
     )
-
-    order = rank_order(detections.class_ids, detections.scores, detections.image_ids)
     class_sizes = np.bincount(detections.class_ids, minlength=class_count)
-    places = np.zeros(len(order), np.int64)
-    if is_coco:
-        ranked_cells = cells[order]
-        by_cell = order_by(ranked_cells)
-        places[by_cell] = places_in_runs(ranked_cells[by_cell])
-        if (past_cap := places >= max_detections).any():
-            class_sizes -= np.bincount(detections.class_ids[order[past_cap]], minlength=class_count)
-            order, places = order[~past_cap], places[~past_cap]
+    if len(past_cap):
+        class_sizes -= np.bincount(detections.class_ids[past_cap], minlength=class_count)
+        order = np.delete(order, ranks[past_cap])
+        ranks = _ranks(order, len(detections))
 
-    ranks = np.full(len(detections), -1, np.int32)
-    ranks[order] = np.arange(len(order), dtype=np.int32)
     pairs = Pairs(pairs.first, ranks[pairs.second].astype(np.int64), pairs.iou)
     pairs, bits = _claims(pairs.where(pairs.second >= 0), truth, protocol, class_ious)
     is_new = np.diff(pairs.second, prepend=-1) > 0
     contenders, claimants = pairs.second[is_new], np.cumsum(is_new) - 1
-    won = _settle(pairs.first, claimants, bits, cells[order[contenders]], truth.ignored)
+    won = _settle(pairs.first, claimants, bits, _cells(truth)[pairs.first[is_new]], truth.ignored)
 
     starts = np.flatnonzero(is_new)
     counted = _counted_bits(truth, protocol)
@@ -154,8 +144,62 @@ def match(
         matched_bits=np.bitwise_or.reduceat(won, starts),
         true_bits=np.bitwise_or.reduceat(won & counted[pairs.first], starts),
         partners=partners,
-        places=places[contenders],
+        places=places[order[contenders]],
     )
+
+
+def _ranking(detections: BoxTable) -> tuple[Indices, NDArray[np.int32]]:
+    assert detections.scores is not None
+    order = rank_order(detections.class_ids, detections.scores, detections.image_ids)
+    return order, _ranks(order, len(order))
+
+
+def _ranks(order: Indices, rows: int) -> NDArray[np.int32]:
+    """Each row's position in `order`, or -1."""
+    ranks = np.full(rows, -1, np.int32)
+    ranks[order] = np.arange(len(order), dtype=np.int32)
+    return ranks
+
+
+def _cells(table: BoxTable) -> Indices:
+    """A number for each row's image and class."""
+    cells = table.image_ids * len(table.class_names)
+    cells += table.class_ids
+    return cells
+
+
+def _overlaps(
+    truth: BoxTable, detections: BoxTable, protocol: Protocol, class_ious: Doubles, cap: int
+) -> tuple[Pairs, NDArray[np.int32], Indices]:
+    """The pairs of rows that overlap enough, those detections' places in their cells, and the rows past COCO's cap."""
+    assert detections.scores is not None
+    is_coco = protocol == "coco"
+    truth_cells, cells = _cells(truth), _cells(detections)
+    rows = _rows_in_busy_cells(truth_cells, cells, cap)
+    cells, areas = cells[rows], None if detections.box_areas is None else detections.box_areas[rows]
+    pairs = overlapping_pairs(
+        Grouped(truth.boxes, truth_cells, truth.box_areas),
+        Grouped(detections.boxes.take(rows, axis=0), cells, areas),
+        min(class_ious.min(initial=1), COCO_IOUS[0] if is_coco else 1 - 1e-10),
+        truth.crowd if is_coco else None,
+    )
+    places = np.zeros(len(detections), np.int32)
+    if is_coco:
+        by_cell = rank_order(cells, detections.scores[rows], np.zeros_like(rows))
+        places[rows[by_cell]] = places_in_runs(cells[by_cell])
+    return Pairs(pairs.first, rows[pairs.second], pairs.iou), places, np.flatnonzero(places >= cap)
+
+
+def _rows_in_busy_cells(truth_cells: Indices, cells: Indices, cap: int) -> Indices:
+    """The detections whose cell has an object, or more of them than the cap. Most have neither.
+
+    There can be far more cells than rows, so cells share slots. That only lets a few more whole cells through.
+    """
+    last_slot = (1 << len(cells).bit_length()) - 1
+    slots = cells & last_slot
+    is_busy = np.bincount(slots, minlength=last_slot + 1) > cap
+    is_busy[truth_cells & last_slot] = True
+    return np.flatnonzero(is_busy[slots])
 
 
 def _counted_bits(truth: BoxTable, protocol: Protocol) -> Indices:
