@@ -5,7 +5,10 @@ import pytest
 from support import random_scene
 
 from yolo3 import evaluate
-from yolo3.evaluation.comparison import bootstrap, resampled_ap
+from yolo3.evaluation.comparison import bootstrap
+from yolo3.evaluation.curves import SAMPLED_RECALLS
+from yolo3.evaluation.resampled_totals import RunningTotal, Weights
+from yolo3.evaluation.resampling import _levels_reached, resampled_ap
 
 
 def repeated(side, drawn):
@@ -16,15 +19,43 @@ def repeated(side, drawn):
 
 @pytest.mark.parametrize("protocol", ["voc", "voc07", "coco"])
 @pytest.mark.parametrize("seed", range(4))
-def test_weights_equal_scoring_the_resample_anew(seed, protocol):
+@pytest.mark.parametrize("at_once", [1, 1 << 20])
+def test_weights_equal_scoring_the_resample_anew(seed, protocol, at_once, monkeypatch):
+    monkeypatch.setattr("yolo3.evaluation.resampling._WEIGHTS_AT_ONCE", at_once)
+    monkeypatch.setattr("yolo3.evaluation.resampling._POINTS_AT_ONCE", at_once)
     random = np.random.default_rng(seed)
-    truth, found = random_scene(seed)
+    truth, found = random_scene(seed, images=30)
     found = replace(found, scores=random.random(len(found)))
-    drawn = np.sort(random.integers(12, size=12))
-    weights = np.bincount(drawn, minlength=12).astype(np.uint8)[:, None]
+    found.boxes[::9, 2] = -1  # COCO's rules leave out a negative area
+    draws = np.sort(random.integers(30, size=(3, 30)))
+    weights = Weights(np.array([np.bincount(drawn, minlength=30) for drawn in draws], np.uint8).T)
+    weights.per_byte = 4  # so that the totals have several blocks
     table = evaluate(truth, found, protocol=protocol).matches
-    for name, anew in evaluate(repeated(truth, drawn), repeated(found, drawn), protocol=protocol).classes.items():
-        assert resampled_ap(table, "abc".index(name), weights)[0] == pytest.approx(anew.ap)
+    for resample, drawn in enumerate(draws):
+        for name, anew in evaluate(repeated(truth, drawn), repeated(found, drawn), protocol=protocol).classes.items():
+            assert resampled_ap(table, "abc".index(name), weights)[resample] == pytest.approx(anew.ap, abs=1e-12)
+
+
+def test_a_class_that_is_never_found_or_not_drawn():
+    truth, found = random_scene(0)
+    table = evaluate(truth, found[found.class_ids > 0], protocol="coco").matches
+    weights = np.ones((12, 2), np.uint8)
+    weights[truth.image_ids[truth.class_ids == 0], 1] = 0
+    np.testing.assert_array_equal(resampled_ap(table, 0, Weights(weights)), [0, np.nan])
+
+
+def test_running_totals_equal_a_cumulative_sum():
+    random = np.random.default_rng(0)
+    values, images = random.integers(50, 52, (9, 3), np.uint8), random.integers(9, size=100)
+    totals = RunningTotal(images, Weights(values)).of_first(np.arange(1, 101))
+    assert np.array_equal(totals, values[images].cumsum(axis=0))
+
+
+@pytest.mark.parametrize("protocol", ["voc07", "coco"])
+def test_counting_recall_levels_equals_a_search(protocol):
+    recalls = np.concatenate([np.arange(objects + 1) / objects for objects in range(1, 301)])
+    expected = np.searchsorted(SAMPLED_RECALLS[protocol], recalls, side="right") - 1
+    assert np.array_equal(_levels_reached(recalls, protocol), expected)
 
 
 def test_real_differences_and_noise():

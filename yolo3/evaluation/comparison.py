@@ -4,17 +4,16 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from yolo3.errors import Yolo3Error
-from yolo3.evaluation.curves import SAMPLED_RECALLS
-from yolo3.evaluation.matching import AREA_SHIFTS, COCO_IOUS, WORKING_BIT, MatchTable
+from yolo3.evaluation.resampled_totals import Weights
+from yolo3.evaluation.resampling import resampled_ap
 from yolo3.evaluation.result import Evaluation, rows_to_columns
 from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
-from yolo3.structures.boxes import Doubles, Indices
+from yolo3.io.forks import forked_map, process_count
+from yolo3.structures.boxes import Doubles
 
 _MIN_OBJECTS = 5  # the resamples of fewer all look alike
-_VALUES_AT_ONCE = 1 << 22
 
 
 class Difference(NamedTuple):
@@ -98,11 +97,7 @@ def bootstrap(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0
         raise Yolo3Error("an interval needs at least 100 resamples, and a seed of 0 or more")
     if a.image_count < 2:
         raise Yolo3Error("one image cannot tell a difference from noise; compare on more")
-    random, count = np.random.default_rng(seed), a.image_count
-    weights = np.empty((count, resamples), np.uint8)
-    for resample in range(resamples):
-        weights[:, resample] = np.bincount(random.integers(count, size=count), minlength=count)
-    changes = np.array([resampled_ap(b.matches, i, weights) - resampled_ap(a.matches, i, weights) for i in a.curves])
+    changes = _resampled_changes(a, b, _draw_weights(a.image_count, resamples, seed))
 
     def difference(ap_a: float, ap_b: float, draws: Doubles, objects: int) -> Difference:
         low, high = np.quantile(draws[~np.isnan(draws)], [0.025, 0.975]).tolist()
@@ -117,52 +112,23 @@ def bootstrap(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0
     return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes, a, b, int(seed))
 
 
-def resampled_ap(table: MatchTable, class_id: int, weights: NDArray[np.uint8]) -> Doubles:
-    """The class's AP in each resample, or NaN where that has none of its objects.
-
-    `weights` is (images, resamples): how often each image was drawn. No detection is matched again.
-    """
-    object_images = table.truth.image_ids[table.counted & (table.truth.class_ids == class_id)]
-    objects = weights[object_images].sum(axis=0, dtype=np.float64)
-    is_coco = table.protocol == "coco"
-    iou_bits = [1 << (AREA_SHIFTS[0] + iou) for iou in range(len(COCO_IOUS))] if is_coco else [WORKING_BIT]
-    total = np.zeros(len(objects))
-
-    # The class's contenders, and their positions among its detections. Detections after the last one cannot change AP.
-    ranks = table.ranks_of(class_id)
-    own = slice(*np.searchsorted(table.contenders, [ranks.start, ranks.stop]))
-    positions, tp_bits = table.contenders[own] - ranks.start, table.true_bits[own]
-    ignored_bits = table.matched_bits[own] & ~tp_bits
-    if len(positions):
-        images = table.detections.image_ids[table.order[ranks][: positions[-1] + 1]]
-        is_counted = table.within_area(0)[ranks][: len(images)] if is_coco else np.ones(len(images), bool)
-        step = max(1, _VALUES_AT_ONCE // len(images))
-        for start in range(0, len(objects), step):
-            resamples = slice(start, start + step)
-            drawn = weights[:, resamples][images]  # (detections, resamples)
-            drawn[~is_counted] = 0
-            contenders, up_to_contender = drawn[positions], _totals_up_to(drawn, positions)
-            for bit in iou_bits:
-                tp, ignored = np.flatnonzero(tp_bits & bit), np.flatnonzero(ignored_bits & bit)
-                ignored_so_far = np.cumsum(np.pad(contenders[ignored], ((1, 0), (0, 0))), axis=0, dtype=np.int32)
-                detections = up_to_contender[tp] - ignored_so_far[np.searchsorted(ignored, tp)]
-                total[resamples] += _area(contenders[tp], detections, np.maximum(objects[resamples], 1), table.protocol)
-    return np.where(objects > 0, total / len(iou_bits), np.nan)
+def _draw_weights(images: int, resamples: int, seed: int) -> Weights:
+    random = np.random.default_rng(seed)
+    counts = np.empty((resamples, images), np.uint8)
+    for row in counts:
+        row[:] = np.bincount(random.integers(images, size=images), minlength=images)
+    return Weights(counts.T)
 
 
-def _totals_up_to(weights: NDArray[np.uint8], positions: Indices) -> NDArray[np.int32]:
-    """The running sum at just these rows, of which the last is the last row. That is cheaper than all of it."""
-    starts = np.concatenate([[0], positions[:-1] + 1])
-    return np.add.reduceat(weights, starts, dtype=np.int32).cumsum(axis=0, dtype=np.int32)
+def _resampled_changes(a: Evaluation, b: Evaluation, weights: Weights) -> Doubles:
+    """(classes, resamples): B's AP minus A's."""
+    jobs = [(side.matches, class_id) for class_id in a.curves for side in (a, b)]
+    count = min(process_count(), len(jobs))
 
+    def share(first: int) -> list[Doubles]:
+        return [resampled_ap(table, class_id, weights) for table, class_id in jobs[first::count]]
 
-def _area(tp: NDArray[np.uint8], detections: NDArray[np.int32], objects: Doubles, protocol: str) -> Doubles:
-    """AP from each TP's weight, and the weight of all the detections up to it."""
-    tp_so_far = tp.cumsum(axis=0, dtype=np.int32)
-    precisions = tp_so_far / np.maximum(detections, 1)
-    envelope = np.maximum.accumulate(precisions[::-1], axis=0)[::-1]
-    if protocol == "voc":
-        return (envelope * tp).sum(axis=0) / objects
-    levels = SAMPLED_RECALLS[protocol]
-    levels_reached = np.diff(np.searchsorted(levels, tp_so_far / objects, side="right"), axis=0, prepend=0)
-    return (envelope * levels_reached).sum(axis=0) / len(levels)
+    aps = np.empty((len(jobs), weights.resamples))
+    for first, rows in enumerate(forked_map(share, range(count))):
+        aps[first::count] = rows
+    return aps[1::2] - aps[::2]
