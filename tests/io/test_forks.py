@@ -28,19 +28,28 @@ def test_a_process_with_threads_does_not_fork():
 
 
 FAILURES = """
-import os, numpy, pytest
+import multiprocessing, os, numpy, pytest
 from yolo3.io.forks import forked_map
-parent = os.getpid()
+os.sched_getaffinity = lambda _: {0, 1}
+parent, meeting = os.getpid(), multiprocessing.get_context("fork").Barrier(2, timeout=60)
 print("once")
 
-results = forked_map(lambda n: (os.getpid(), numpy.arange(400_000) * n), [1, 2, 3])
-assert len({pid for pid, _ in results}) == 3
-assert [(values[-1], values.flags.writeable) for _, values in results] == [(399_999 * n, True) for n in (1, 2, 3)]
+def in_both(function):
+    '''Each process waits in its first item until the other has taken one.'''
+    met = []
+    def call(item):
+        if not met:
+            met.append(meeting.wait())
+        return function(item)
+    return forked_map(call, range(6))
 
-assert forked_map(lambda n: n if os.getpid() == parent else os._exit(1), [1, 2]) == [1, 2]
-for items in ([0, 1], [1, 0]):
+results = in_both(lambda n: (os.getpid(), numpy.arange(400_000) * n))
+assert len({pid for pid, _ in results}) == 2
+assert [(values[-1], values.flags.writeable) for _, values in results] == [(399_999 * n, True) for n in range(6)]
+assert in_both(lambda n: n if os.getpid() == parent else os._exit(1)) == list(range(6))
+for bad in range(3):
     with pytest.raises(ZeroDivisionError):
-        forked_map(lambda n: 1 / n, items)
+        forked_map(lambda n: 1 / (n - bad), range(3))
 with pytest.raises(ChildProcessError):  # none is left
     os.wait()
 
@@ -62,7 +71,7 @@ from yolo3.cli import main
 from yolo3.datasets.formats import json_pieces
 from yolo3.evaluation import scoring
 os.sched_getaffinity = lambda _: {0, 1, 2}
-json_pieces._PIECE_BYTES, json_pieces._PIECES_WORTH_A_PROCESS, scoring._BYTES_WORTH_A_FORK = 300, 1, 0
+json_pieces._PIECE_BYTES, json_pieces._PIECES_WORTH_A_SHARE, scoring._BYTES_WORTH_A_FORK = 300, 1, 0
 forks = []
 os.register_at_fork(after_in_parent=lambda: forks.append(1))
 status = main(sys.argv[1:])

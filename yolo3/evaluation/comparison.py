@@ -10,7 +10,7 @@ from yolo3.evaluation.resampled_totals import Weights
 from yolo3.evaluation.resampling import resampled_ap
 from yolo3.evaluation.result import Evaluation, rows_to_columns
 from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
-from yolo3.io.forks import forked_map, process_count
+from yolo3.io.forks import forked_map
 from yolo3.structures.boxes import Doubles
 
 _MIN_OBJECTS = 5  # the resamples of fewer all look alike
@@ -122,13 +122,7 @@ def _draw_weights(images: int, resamples: int, seed: int) -> Weights:
 
 def _resampled_changes(a: Evaluation, b: Evaluation, weights: Weights) -> Doubles:
     """(classes, resamples): B's AP minus A's."""
-    jobs = [(side.matches, class_id) for class_id in a.curves for side in (a, b)]
-    count = min(process_count(), len(jobs))
-
-    def share(first: int) -> list[Doubles]:
-        return [resampled_ap(table, class_id, weights) for table, class_id in jobs[first::count]]
-
-    aps = np.empty((len(jobs), weights.resamples))
-    for first, rows in enumerate(forked_map(share, range(count))):
-        aps[first::count] = rows
-    return aps[1::2] - aps[::2]
+    largest_first = sorted(a.curves, key=lambda class_id: -a.curves[class_id].objects)
+    jobs = [(side, class_id) for class_id in largest_first for side in (a, b)]
+    aps = dict(zip(jobs, forked_map(lambda job: resampled_ap(job[0].matches, job[1], weights), jobs), strict=True))
+    return np.array([aps[b, class_id] - aps[a, class_id] for class_id in a.curves])

@@ -39,7 +39,8 @@ class RunningTotal:
         within = np.empty((size + 1, self._blocks, weights.resamples), np.uint8)
         within[0] = 0
         for place in range(size):
-            np.add(within[place], weights.values.take(padded[place::size], axis=0), out=within[place + 1])
+            weights.values.take(padded[place::size], axis=0, out=within[place + 1], mode="clip")  # "raise" would copy
+            within[place + 1] += within[place]
         self._within = within.reshape(-1, weights.resamples)
         self._before = np.zeros((self._blocks, weights.resamples), np.int32)
         self._before[1:] = within[size, :-1]

@@ -1,5 +1,6 @@
 """Work that holds Python's lock, spread over the cores in forked copies of this process."""
 
+import mmap
 import os
 import pickle
 import signal
@@ -29,19 +30,37 @@ def process_count() -> int:
 
 
 def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
-    """The first item is done here, and each other in a fork. Give at most `process_count()` items.
+    """This process and its forks each take the next item whenever they are free.
 
-    If a fork fails in any way, its item is done here too, so errors are raised as usual.
+    If a fork fails in any way, its items are done again here, so errors are raised as usual.
     """
-    jobs = [partial(function, item) for item in items]
-    with ExitStack() as stack:
-        waits = [stack.enter_context(forked(job)) for job in jobs[1:]]
-        return [job() for job in jobs[:1]] + [wait() for wait in waits]
+    forks = min(process_count(), len(items)) - 1
+    if forks < 1:
+        return [function(item) for item in items]
+    taken = mmap.mmap(-1, len(items))  # shared flags; without a lock, an item is at worst done twice
+
+    def work() -> dict[int, R]:
+        done = {}
+        for index, item in enumerate(items):
+            if not taken[index]:
+                taken[index] = 1
+                done[index] = function(item)
+        return done
+
+    with taken, ExitStack() as stack:
+        waits = [stack.enter_context(forked(work)) for _ in range(forks)]
+        results = work()
+        for wait in waits:
+            results |= wait()
+    return [results[index] if index in results else function(item) for index, item in enumerate(items)]
 
 
 @contextmanager
 def forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
-    """Starts the job, and gives a function that waits for its result. Use it only if `process_count()` is above 1."""
+    """Starts the job, and gives a function that waits for its result, or does the job itself if the fork failed.
+
+    Use it only if `process_count()` is above 1.
+    """
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as source, os.fdopen(writing, "wb") as sink:
         try:

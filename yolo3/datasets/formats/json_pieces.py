@@ -15,9 +15,10 @@ from yolo3.io.forks import forked_map, process_count
 
 R = TypeVar("R")
 
-_PIECE_BYTES = 1 << 17  # the objects of one piece fit the processor's cache
+_PIECE_BYTES = 1 << 18  # the objects of one piece fit the processor's cache
 _SEARCHED_BYTES = 1 << 12  # for each cut
-_PIECES_WORTH_A_PROCESS = 32
+_PIECES_WORTH_A_SHARE = 16
+_SHARES_PER_CORE = 8  # so that the cores finish at about the same time
 _GAP = re.compile(rb"}\s*(,)\s*{")
 
 
@@ -47,11 +48,12 @@ class Pieces:
 
 
 def decode_in_shares(decode: Callable[[Pieces], R], path: Path) -> list[R]:
-    """A result for each share of the file, in order. A large file has a share for each core."""
+    """A result for each share of the file, in order. The cores decode the shares of a large file side by side."""
     size = path.stat().st_size
     cuts = [0, *_commas(path, size), size - 1]
     pieces = len(cuts) - 1
-    shares = max(1, min(process_count(), pieces // _PIECES_WORTH_A_PROCESS))
+    cores = process_count()
+    shares = 1 if cores == 1 else max(1, min(_SHARES_PER_CORE * cores, pieces // _PIECES_WORTH_A_SHARE))
     bounds = [pieces * share // shares for share in range(shares + 1)]
     return forked_map(decode, [Pieces(path, cuts[low : high + 1], size) for low, high in pairwise(bounds)])
 
