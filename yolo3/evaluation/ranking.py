@@ -30,6 +30,7 @@ def rank_order(class_ids: Indices, scores: Doubles, image_ids: Indices) -> Indic
     keys = scores.max() - scores
     keys *= ((1 << step_bits) - 1) / max(keys.max(), 1e-200)
     steps = keys.astype(np.int64)
+    del keys  # so that the next array can take its memory
     steps += class_ids << step_bits
     order = order_by(steps)
     ranked = scores[order]

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from io import BufferedReader, BufferedWriter
+from itertools import accumulate
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -18,6 +19,7 @@ R = TypeVar("R")
 
 _MAX_PROCESSES = 8
 _PIPE_BYTES = 1 << 20
+_ALIGNMENT = 64
 
 
 def process_count() -> int:
@@ -100,7 +102,10 @@ def _send_and_exit(job: Callable[[], Any], sink: BufferedWriter) -> NoReturn:
 def _receive(job: Callable[[], R], source: BufferedReader) -> R:
     with suppress(EOFError, pickle.UnpicklingError):
         outline, sizes = pickle.load(source)
-        buffers = [np.empty(size, np.uint8).data for size in sizes]  # NumPy asks for huge pages, which fill faster
+        # For one large array NumPy asks for huge pages, which fill faster.
+        starts = [0, *accumulate(size + -size % _ALIGNMENT for size in sizes)]
+        memory = np.empty(starts.pop(), np.uint8).data
+        buffers = [memory[start : start + size] for start, size in zip(starts, sizes, strict=True)]
         if [source.readinto(buffer) for buffer in buffers] == sizes:
             return pickle.loads(outline, buffers=buffers)
     return job()

@@ -126,7 +126,7 @@ def _keyed_columns(batches: Iterable[list[_Result]]) -> _KeyedColumns:
 
 
 def _joined(parts: list[ResultColumns]) -> ResultColumns:
-    """It empties `parts`, so that each column is freed as soon as it is copied."""
+    """It empties `parts`, so that their memory is freed as early as it can be."""
     if len(parts) == 1:
         return parts.pop()
     columns = list(zip(*parts, strict=True))
