@@ -48,15 +48,15 @@ def resampled_ap(table: MatchTable, class_id: int, weights: Weights) -> Doubles:
 
 
 def _outcomes(table: MatchTable, class_id: int) -> tuple[Indices, Indices, Flags, Flags]:
-    """The images of the class's detections by rank, the contenders among them, and two (curves, contenders) flags."""
+    """The images of the class's detections by rank, the contenders among them, and which are TPs or ignored.
+
+    The flags are (curves, contenders).
+    """
     ranks = table.ranks_of(class_id)
     images = table.detections.image_ids[table.order[ranks]]
     own = slice(*np.searchsorted(table.contenders, [ranks.start, ranks.stop]))
-    positions, tp_bits, matched_bits = (
-        table.contenders[own] - ranks.start,
-        table.true_bits[own],
-        table.matched_bits[own],
-    )
+    positions = table.contenders[own] - ranks.start
+    tp_bits, matched_bits = table.true_bits[own], table.matched_bits[own]
     iou_bits = np.array([[WORKING_BIT]])
     if table.protocol == "coco":
         iou_bits = 1 << (AREA_SHIFTS[0] + np.arange(len(COCO_IOUS))[:, None])
@@ -64,7 +64,8 @@ def _outcomes(table: MatchTable, class_id: int) -> tuple[Indices, Indices, Flags
         kept = is_counted[positions]
         images, positions = images[is_counted], np.cumsum(is_counted)[positions[kept]] - 1
         tp_bits, matched_bits = tp_bits[kept], matched_bits[kept]
-    return images, positions, tp_bits & iou_bits > 0, matched_bits & ~tp_bits & iou_bits > 0
+    is_tp, is_matched = tp_bits & iou_bits > 0, matched_bits & iou_bits > 0
+    return images, positions, is_tp, is_matched & ~is_tp
 
 
 def _curves(images: Indices, positions: Indices, is_tp: Flags, is_ignored: Flags) -> _Curves:
@@ -117,7 +118,7 @@ def _mean_ap(curves: _Curves, weights: Weights, objects: Doubles, protocol: Prot
 
 
 def _levels_reached(recalls: Doubles, protocol: Protocol) -> Doubles:
-    """How many of `SAMPLED_RECALLS` above 0 each recall reaches. A search would take ten times as long."""
+    """How many of `SAMPLED_RECALLS` above 0 each recall reaches. It is quicker than a search."""
     levels = SAMPLED_RECALLS[protocol]
     nearest = recalls * (len(levels) - 1)
     np.rint(nearest, out=nearest)
