@@ -34,17 +34,11 @@ def test_batches_equal_single_images_and_the_other_engine(toy, backend):
 
 
 @pytest.mark.slow
-def test_a_gpu_sees_five_shapes():
+def test_a_gpu_sees_three_shapes():
     from yolo3.inference.engines.keras_engine import GPU_SIDES
 
     sizes = [(width, height) for width in range(50, 900, 37) for height in range(50, 900, 41)]
-    assert {place(*size, yolov3(), GPU_SIDES).canvas for size in sizes} == {
-        (416, 416),
-        (416, 320),
-        (416, 256),
-        (320, 416),
-        (256, 416),
-    }
+    assert {place(*size, yolov3(), GPU_SIDES).canvas for size in sizes} == {(416, 416), (416, 320), (320, 416)}
 
 
 def gathered(shapes_of_images, size):

@@ -30,7 +30,7 @@ ops = keras.ops
 
 GPU_BATCH = 32
 _PAIRS_FETCHED = 1024  # of a box and a class, for each image; an image where more pass is fetched whole
-GPU_SIDES = (0.6, 0.76)  # a letterbox's short side is padded to one of these shares of the input, or to all of it
+GPU_SIDES = (0.76,)  # a letterbox's short side is padded to this share of the input, or to all of it
 
 
 class _Step(keras.Model):  # type: ignore[misc]
@@ -63,7 +63,7 @@ class KerasEngine(Engine):
         self._placed = nullcontext if self._on_gpu or not backends.has_gpu() else partial(keras.device, "cpu:0")
         if self._on_gpu:
             backends.keep_compiled_graphs()
-            self.device, self.short_sides = "GPU", GPU_SIDES  # each new shape costs a compilation
+            self.device, self.short_sides = "GPU", GPU_SIDES  # each shape costs a compilation and a batch's room
             self.batch_size = GPU_BATCH if many_images else 1
         if self._on_gpu and float32:
             backends.forbid_tf32()
