@@ -82,13 +82,17 @@ class _Block(keras.Layer):  # type: ignore[misc]
             kernel = kernel * (ops.reshape(scale, kernel.shape[2:]) if is_depthwise else scale)
             outputs = self._convolve(inputs, ops.cast(kernel, dtype))
             outputs = self.pool(outputs) if self.pool else outputs
-            outputs = outputs + ops.cast(norm.beta - norm.moving_mean * scale, dtype)
+            outputs = tf.nn.bias_add(outputs, ops.cast(norm.beta - norm.moving_mean * scale, dtype))
         return _leaky(outputs) if self.leaky else outputs
 
     def _convolve(self, inputs: Tensor, kernel: Tensor) -> Tensor:
         conv = self.conv
         if isinstance(conv, keras.layers.DepthwiseConv2D):
-            return ops.depthwise_conv(inputs, kernel, conv.strides, conv.padding, "channels_last")
+            # With a stride, its gradient takes nine times as long in bfloat16.
+            arguments = (
+                ops.cast(each, inputs.dtype if conv.strides == (1, 1) else "float32") for each in (inputs, kernel)
+            )
+            return ops.cast(ops.depthwise_conv(*arguments, conv.strides, conv.padding, "channels_last"), inputs.dtype)
         if self.cells > _FEW_CELLS or conv.padding != "same" or conv.groups > 1:
             return conv.convolution_op(inputs, kernel)
         return _convolve_few_cells(inputs, kernel)
