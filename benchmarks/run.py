@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import gettempdir
 
 import gpu_suite
+import large_scoring
 import suites
 import training_suites
 
@@ -23,8 +24,8 @@ USUAL = (
     "readers",
     "breadth",
 )
-ON_REQUEST = ("step", "training", "pruning", "gpu", "cluster", "soak")
-SUITES = vars(suites) | vars(training_suites) | vars(gpu_suite)
+ON_REQUEST = ("step", "training", "pruning", "large_scoring", "gpu", "cluster", "soak")
+SUITES = vars(suites) | vars(training_suites) | vars(gpu_suite) | vars(large_scoring)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
