@@ -82,7 +82,8 @@ def main(argv: Sequence[str]) -> int:
         parser.print_help()
         return 0
 
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on the cores that do the work
+    for name in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(name, "1")  # their idle threads spin on the cores that do the work
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # our own messages say what went wrong
     os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
     gc.set_threshold(100_000)  # by default a short run searches what the imports made again and again
