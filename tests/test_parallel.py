@@ -4,7 +4,7 @@ from contextlib import suppress
 from itertools import count
 from threading import Event
 
-from yolo3.parallel import ordered_map, stop_if_abandoned
+from yolo3.parallel import map_chunks, ordered_map, stop_if_abandoned
 
 
 def test_results_keep_their_order_and_little_is_read_ahead():
@@ -33,3 +33,15 @@ def test_a_long_job_stops_when_nobody_waits_for_it():
     next(results)
     results.close()
     assert stopped.wait(60)
+
+
+def test_chunks_keep_the_order_and_grow_only_for_quick_items(monkeypatch):
+    def sizes_of_chunks():
+        sizes = []
+        results = map_chunks(lambda chunk: sizes.append(len(chunk)) or chunk, range(1000), threads=2, longest=8)
+        assert list(results) == list(range(1000))
+        return sizes
+
+    assert sizes_of_chunks()[:20] == [1] * 20 and max(sizes_of_chunks()) == 8
+    monkeypatch.setattr("yolo3.parallel._CHUNK_SECONDS", 0)
+    assert max(sizes_of_chunks()) == 1

@@ -14,7 +14,8 @@ from typing import TypeVar
 T = TypeVar("T")
 R = TypeVar("R")
 
-_CHUNK_SECONDS = 0.05
+_CHUNK_SECONDS = 0.25
+_FEWEST_CHUNKS = 24
 _own = threading.local()
 
 
@@ -40,16 +41,17 @@ def map_chunks(
 ) -> Generator[R, None, None]:
     """`ordered_map` for a function that is quicker on several items at once.
 
-    A chunk has about `_CHUNK_SECONDS` of work, so that slow items are still shared out evenly.
+    A chunk has little work, and is a small part of all the items so far, so that the threads finish together.
     """
-    remaining, size = iter(items), 1
+    remaining, size, done = iter(items), 1, 0
 
     def timed(chunk: list[T]) -> list[R]:
-        nonlocal size
+        nonlocal size, done
         started = time.perf_counter()
         results = function(chunk)
         fitting = int(len(chunk) * _CHUNK_SECONDS / (time.perf_counter() - started + 1e-9))
-        size = max(1, min(fitting, 2 * size, longest))
+        done += len(chunk)
+        size = max(1, min(fitting, done // _FEWEST_CHUNKS, longest))
         return results
 
     with closing(ordered_map(timed, iter(lambda: list(islice(remaining, size)), []), threads)) as chunks:

@@ -1,10 +1,12 @@
 """The GPU's code path, run on the processor."""
 
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
 from itertools import count
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,9 +14,11 @@ import pytest
 from support import SAMPLES, SCRIPTS
 
 from yolo3 import YOLO
+from yolo3.datasets.formats.txt import detections_text
 from yolo3.inference.engines import batching
 from yolo3.inference.engines.batching import in_batches
 from yolo3.inference.letterbox import place
+from yolo3.io.images import read_size
 from yolo3.models.architectures.yolov3 import yolov3
 from yolo3.models.keras import gpus
 from yolo3.models.loading import load_network
@@ -173,3 +177,15 @@ def test_the_processor_keeps_float32(toy):
     yolo = YOLO(toy, engine="keras")
     assert yolo.engine.device == "GPU" or (yolo.engine.precision, yolo.engine.short_sides) == ("float32", None)
     assert np.isfinite(yolo.detect(SAMPLES / "coffee.jpg", 0).boxes).all()
+
+
+@pytest.mark.slow
+def test_the_command_on_a_gpu_draws_and_goes_on_after_a_bad_file(toy, gpu, cli, monkeypatch):
+    monkeypatch.setattr("yolo3.inference.engines.keras_engine.GPU_BATCH", 4)
+    shutil.copytree(SAMPLES, "photos")
+    Path("photos/bad.jpg").write_text("no image")
+    said = cli("detect", "--images", "photos", "--model", toy, "--precision", "float32", "--tile", 300, status=1)
+    assert "on the GPU" in said.out and "bad.jpg" in said.err
+    assert read_size("result/images/coffee.jpg") == read_size(SAMPLES / "coffee.jpg")
+    alone = YOLO(toy, precision="float32", many_images=True, tile=300).detect(SAMPLES / "coffee.jpg", 0.005)
+    assert Path("result/detections/coffee.txt").read_text() == detections_text(alone, ["0", "1", "2"])

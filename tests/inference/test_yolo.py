@@ -198,7 +198,7 @@ def test_a_cached_graph_that_cannot_be_deleted_is_tried_again_later(tmp_path, mo
 
 @pytest.mark.parametrize("settings", [{}, {"max_detections": 7}, {"tile": 64}, {"model_image_size": (None, None)}])
 def test_a_chunk_of_images_gives_each_its_own_result(toy, settings, monkeypatch):
-    monkeypatch.setattr("yolo3.parallel._CHUNK_SECONDS", 100)
+    monkeypatch.setattr("yolo3.parallel._FEWEST_CHUNKS", 1)
     random = np.random.default_rng(0)
     images = [random.integers(256, size=(*random.integers(20, 130, 2), 3), dtype=np.uint8) for _ in range(40)]
     yolo = YOLO(toy, precision="float32", **settings)

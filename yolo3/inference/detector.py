@@ -215,15 +215,12 @@ class YOLO:
         require_fraction("`min_score`", min_score or 0)
         self._follow_model()
         min_scores = self.class_scores if min_score is None else np.full(len(self.class_names), min_score)
-        several = _is_several(image)
-        images, read = (
-            map(_read_once, image if several else [image]),
-            partial(load_image, pixels_needed=self.pixels_needed),
+        read = partial(load_image, pixels_needed=self.pixels_needed)
+        if not _is_several(image):
+            return next(self.each([_read_once(image)], read, self._finish, min_scores, live=True))
+        return list(
+            self.each(map(_read_once, image), read, self._finish, min_scores, with_pixels=isinstance(image, Iterator))
         )
-        found = list(
-            self.each(images, read, self._finish, min_scores, large=isinstance(image, Iterator), live=not several)
-        )
-        return found if several else found[0]
 
     def _finish(self, job: Job[ImageLike]) -> Detections:
         found = self._found(job)
@@ -260,7 +257,7 @@ class YOLO:
             return Frame(*job.item, self._found(job))
 
         with closing(video.frames()) as frames:
-            yield from self.each(frames, frame_image, finish, self.class_scores, large=True, live=video.is_live)
+            yield from self.each(frames, frame_image, finish, self.class_scores, with_pixels=True, live=video.is_live)
 
     def map(self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R, None, None]:
         """`function` of each item, in order, on enough threads to keep a CPU engine busy. `live` reads none ahead.
@@ -277,12 +274,13 @@ class YOLO:
         read: Callable[[T], LoadedImage],
         finish: Callable[[Job[T]], R],
         min_scores: Doubles,
-        large: bool = False,
+        with_pixels: bool = False,
         live: bool = False,
     ) -> Generator[R, None, None]:
         """Detects in what `read` makes of each item, and gives what `finish` makes of that, in order.
 
-        Both run on threads. Few `large` items are read ahead, and no `live` ones.
+        Both run on threads. Give `with_pixels` if the items hold pixels, or if `finish` wants them. No `live` item is
+        read ahead.
         """
         selection, proposer = self._selection(self.iou), self._proposer(min_scores)
 
@@ -294,7 +292,7 @@ class YOLO:
 
         if live:
             return (select([proposer.job(item, read)])[0] for item in items)
-        return proposer.each(items, read, select, large)
+        return proposer.each(items, read, select, with_pixels)
 
     def close_session(self) -> None:
         """Frees the engine's memory. The detector cannot be used afterwards."""

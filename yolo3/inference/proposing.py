@@ -25,7 +25,7 @@ R = TypeVar("R")
 
 _LONGEST_CHUNK = 32
 _MOST_READERS, _MOST_TILE_READERS = 12, 3  # threads that feed a GPU
-_KEPT_PIXELS = 1_000_000  # a larger image is read again for drawing, since it waits with the rest of its chunk
+_REUSED_BYTES = 8 << 20
 _NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 
 
@@ -43,7 +43,7 @@ class Job(Generic[T]):
 
     item: T
     error: Exception | None = None
-    image: LoadedImage = field(init=False)  # its pixels may be gone, and it then counts as `reduced`
+    image: LoadedImage = field(init=False)  # without its pixels, it counts as `reduced`
     placements: list[Placement] = field(default_factory=list)  # of the whole image, then of each tile
     outputs: list[Output] = field(default_factory=list)
     proposals: Proposals = field(init=False)
@@ -73,53 +73,63 @@ class Proposer:
         return self.job(image, lambda same: same).require_proposals()
 
     def job(self, item: T, read: Callable[[T], LoadedImage]) -> Job[T]:
-        return self._decoded([self._start(item, read, run=True)[0]])[0]
+        return self._decoded([self._run(item, read, with_pixels=True)])[0]
 
     def each(
         self,
         items: Iterable[T],
         read: Callable[[T], LoadedImage],
         finish: Callable[[list[Job[T]]], list[R]],
-        large: bool,
+        with_pixels: bool,
     ) -> Generator[R, None, None]:
-        """In order, and on enough threads to keep the engine busy. `large` items are not gathered into chunks."""
-        longest = 1 if large else _LONGEST_CHUNK
+        """In order, and on enough threads to keep the engine busy.
+
+        Jobs `with_pixels` are not gathered into chunks. Holding several images' pixels would cost more than that saves.
+        """
+        longest = 1 if with_pixels else _LONGEST_CHUNK
+        # Once glibc has freed a block this large, it reuses images' memory, instead of asking the system for each anew.
+        np.empty(_REUSED_BYTES, np.uint8)
 
         def run(chunk: list[T]) -> list[R]:
-            return finish(self._decoded([self._start(item, read, run=True)[0] for item in chunk]))
+            return finish(self._decoded([self._run(item, read, with_pixels) for item in chunk]))
 
         if self.engine.batch_size == 1:  # the extra thread reads the next image while the others compute
             yield from map_chunks(run, items, self.engine.parallel_images + 1, longest)
             return
         threads = min(usable_cores(), _MOST_TILE_READERS if self.tile else _MOST_READERS)
-        with closing(ordered_map(partial(self._start, read=read, run=False), items, threads)) as started:
+        with closing(ordered_map(partial(self._prepare, read=read), items, threads)) as started:
             look = partial(self.engine.look, min_scores=self.min_scores)
             with closing(in_batches(started, look, self.engine.batch_size)) as looked:
                 jobs = (job.with_outputs(outputs) for job, outputs in looked)
                 yield from map_chunks(lambda chunk: finish(self._decoded(chunk)), jobs, threads, longest)
 
-    def _start(self, item: T, read: Callable[[T], LoadedImage], run: bool) -> tuple[Job[T], list[Pixels]]:
-        """The job, and the canvases that it still has to `run`."""
+    def _run(self, item: T, read: Callable[[T], LoadedImage], with_pixels: bool) -> Job[T]:
+        job = Job(item)
+        try:
+            canvases = self._canvases(job, image := read(item))
+            while batch := list(islice(canvases, self.engine.batch_size)):
+                job.outputs += self.engine.look(batch, self.min_scores)
+            job.image = image if with_pixels else image._replace(pixels=_NO_PIXELS)
+        except Exception as error:  # whatever one image does, the others go on
+            return Job(item, error)
+        return job
+
+    def _prepare(self, item: T, read: Callable[[T], LoadedImage]) -> tuple[Job[T], list[Pixels]]:
+        """The job may wait long for its batch, so it never keeps its pixels."""
         job = Job(item)
         try:
             image = read(item)
-            waiting = self._canvases(job, image)
-            while run and (batch := list(islice(waiting, self.engine.batch_size))):
-                job.outputs += self.engine.look(batch, self.min_scores)
-            is_kept = run and image.pixels.size <= 3 * _KEPT_PIXELS
-            job.image = image if is_kept else image._replace(pixels=_NO_PIXELS)
-            return job, list(waiting)
-        except Exception as error:  # whatever one image does, the others go on
+            job.image = image._replace(pixels=_NO_PIXELS)
+            return job, list(self._canvases(job, image))
+        except Exception as error:
             return Job(item, error), []
 
     def _windows(self, image: LoadedImage) -> list[Window]:
         return tile_windows(*image.size, self.tile) if self.tile else []
 
     def _canvases(self, job: Job[Any], image: LoadedImage) -> Iterator[Pixels]:
-        tiles = (
-            LoadedImage.of(image.pixels[top:bottom, left:right]) for left, top, right, bottom in self._windows(image)
-        )
-        for view in (image, *tiles):
+        crops = [image.pixels[top:bottom, left:right] for left, top, right, bottom in self._windows(image)]
+        for view in (image, *map(LoadedImage.of, crops)):
             stop_if_abandoned()
             network = self.network
             if self.own_size:
@@ -140,9 +150,8 @@ class Proposer:
         if len(views) == 1:
             return Proposals(views[0].candidates, job.placements[0], views[0].best_score)
         size, parts = job.image.size, []
-        for (found, _), placement, window in zip(
-            views, job.placements, [(0, 0, *size), *self._windows(job.image)], strict=True
-        ):
+        windows = [(0, 0, *size), *self._windows(job.image)]
+        for (found, _), placement, window in zip(views, job.placements, windows, strict=True):
             boxes = placement.restore(found.boxes) + np.tile(window[:2], 2)
             parts.append(replace(found, boxes=boxes)[is_whole(boxes, window, *size)])
         best = max(view.best_score for view in views)

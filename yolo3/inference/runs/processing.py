@@ -59,7 +59,7 @@ class Processor:
 
     def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
         """Each file's result, or why there is none. Whatever one image does, the run goes on."""
-        return self.yolo.each(paths, self.read, self._finish_file, self.kept_scores)
+        return self.yolo.each(paths, self.read, self._finish_file, self.kept_scores, with_pixels=self.settings.draw)
 
     def new_run(self, source: str) -> Run:
         network = self.yolo.network

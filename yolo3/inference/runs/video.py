@@ -58,7 +58,9 @@ def detect_video(
     ):
         with ExitStack() as stack:
             frames = takewhile(lambda _: not stop.is_set(), stack.enter_context(closing(source.frames())))
-            results = processor.yolo.each(frames, frame_image, finish, processor.kept_scores, True, source.is_live)
+            results = processor.yolo.each(
+                frames, frame_image, finish, processor.kept_scores, with_pixels=True, live=source.is_live
+            )
             stack.enter_context(closing(results))
             encode = None
             for position, (number, result, drawn) in enumerate(with_progress(results, source.length, "frames")):
