@@ -33,10 +33,19 @@ def one_call(model: str, image: str) -> dict[str, float]:
 
 
 def network_alone(model: str, images: str, count: str) -> dict[str, float]:
+    return {"rate": _rate_meter(model, images, int(count))()}
+
+
+def networks_in_turns(images: str, *models: str) -> dict[str, float]:
+    meters = [_rate_meter(model, images, 100) for model in models]
+    return dict(zip(models, np.median([[meter() for meter in meters] for _ in range(11)], axis=0), strict=True))
+
+
+def _rate_meter(model: str, images: str, count: int) -> Callable[[], float]:
     """Images a second on canvases that are ready, in the batches and on the threads that `detect` uses."""
     yolo = YOLO(model, model_image_size=416, many_images=True)
     engine, nothing = yolo.engine, np.ones(len(yolo.class_names))
-    paths = sorted(Path(images).iterdir())[: int(count)]
+    paths = sorted(Path(images).iterdir())[:count]
     canvases = [engine.prepare(load_image(path), yolo.network)[0] for path in paths]
 
     def run(some: list[np.ndarray]) -> None:
@@ -48,7 +57,7 @@ def network_alone(model: str, images: str, count: str) -> dict[str, float]:
             )
 
     run(list({canvas.shape: canvas for canvas in canvases}.values()))
-    return {"rate": len(canvases) / seconds(lambda: run(canvases))}
+    return lambda: len(canvases) / seconds(lambda: run(canvases))
 
 
 def batch_fill(images: str, tile: str) -> dict[str, object]:

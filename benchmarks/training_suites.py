@@ -73,9 +73,9 @@ def _time_pruned(original: Path, pruned: Path, data: Path, rounds: int, cost: st
         for name, model in models.items()
     }
     commands["openvino, original"] = peer("detect", "openvino", "original.onnx", "trained-tiny", images, "loop", 0.005)
-    notes = {}
-    for name, model in models.items():
-        score = _test_map(model, data)  # this also fills the engine's cache
-        rate = statistics.median(in_process("network_alone", model, images, 500)["rate"] for _ in range(rounds))
-        notes[name] = f"test mAP {score}; the network alone {rate:.0f} a second"
+    rates = in_process("networks_in_turns", images, *models.values())
+    notes = {
+        name: f"test mAP {_test_map(model, data)}; the network alone {rates[str(model)]:.0f} a second"
+        for name, model in models.items()
+    }
     compare(f"{data.name}, 2,000 images; `prune` took {cost}", side_by_side(commands, rounds), notes)

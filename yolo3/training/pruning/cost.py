@@ -14,7 +14,7 @@ from yolo3.structures.boxes import Indices
 from yolo3.training.pruning.channels import Channels, is_depthwise
 
 _PRODUCTS_FOR_A_VALUE = 40  # writing a layer's output value takes about as long as this many multiplications
-_TURNS, _SECONDS_FOR_A_TURN = 5, 0.2
+_TURNS, _SECONDS_FOR_A_TURN = 25, 0.06
 
 
 def flops(network: Network) -> int:

@@ -26,6 +26,7 @@ from yolo3.training.pruning.recovery import Recovery
 log = logging.getLogger(__name__)
 
 _PROBING_STEPS = 8  # to learn the original's gradients
+_TIMING_NOISE = 1.03
 _LONGER = 2  # times the steps, for a round that lost too much and for the last model
 
 
@@ -82,13 +83,14 @@ class Search:
 
     def _try(self, network: Network, progress: Progress) -> None:
         seconds = progress.original.seconds / self._stopwatch.speedup(network)
-        is_worthwhile = seconds < progress.figures.seconds or bool(self._plan.speedup)
-        candidate, figures = self._tuned(network, seconds, progress, self._steps)
-        if is_worthwhile and not self._plan.allows(progress.original.map, figures.map):
-            candidate, figures = self._tuned(candidate.network, seconds, progress, _LONGER * self._steps)
-        self._record(
-            candidate, figures, progress, is_worthwhile and self._plan.allows(progress.original.map, figures.map)
-        )
+        slowest = min(progress.original.seconds / _TIMING_NOISE, progress.figures.seconds * _TIMING_NOISE)
+        is_faster = seconds < slowest or bool(self._plan.speedup)
+        for steps in (self._steps, _LONGER * self._steps):
+            candidate, figures = self._tuned(network, seconds, progress, steps)
+            network, is_accurate = candidate.network, self._plan.allows(progress.original.map, figures.map)
+            if is_accurate or not is_faster:
+                break
+        self._record(candidate, figures, progress, is_faster and is_accurate)
 
     def _finish(self, progress: Progress) -> None:
         if progress.figures.parameters < progress.original.parameters:
