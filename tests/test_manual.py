@@ -106,7 +106,10 @@ def test_the_api_reference_is_current_and_complete():
 
 def test_the_tour_shows_every_command():
     script = "\n".join(blocks(TOUR, "sh"))
-    assert set(re.findall(r"^yolo3 (\w+)", script, re.MULTILINE)) == set(COMMANDS) - {"app"}
+    assert set(re.findall(r"^yolo3 (\w+)", script, re.MULTILINE)) == set(COMMANDS) - {
+        "app",
+        "prune",
+    }  # they run for long
 
 
 def test_every_command_in_the_manual_parses():
