@@ -46,10 +46,10 @@ def likely_cells(outputs: Sequence[Floats], heads: Sequence[Head], canvas: Pixel
     """From one canvas's (rows, columns, channels) for each head."""
     likely, lowest = [], lowest_bound(min_scores.min())
     for raw, head in zip(outputs, heads, strict=True):
-        predictions = head.side_by_side(_NumpyOps(), raw).reshape(-1, head.depth)
-        slots = _likely_rows(head.score_bound(predictions), lowest)
+        predictions = head.side_by_side(_NumpyOps(), raw).reshape(-1, head.anchor_count, head.depth)  # in any layout
+        slots = _likely_rows(head.score_bound(predictions).ravel(), lowest)
         cell_size = canvas.shape[1] / raw.shape[1], canvas.shape[0] / raw.shape[0]
-        likely.append(Cells(cell_size, raw.shape[1], slots, predictions.take(slots, axis=0)))
+        likely.append(Cells(cell_size, raw.shape[1], slots, predictions[np.divmod(slots, head.anchor_count)]))
     return likely
 
 

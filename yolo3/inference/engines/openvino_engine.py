@@ -51,6 +51,12 @@ def has_bfloat16() -> bool:
     return ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT") == ov.Type.bf16
 
 
+def _source(node: Any) -> Any:
+    """The node that computes this one's input."""
+    source = node.input_value(0).get_node()
+    return _source(source) if source.get_type_name() == "Identity" else source
+
+
 class OpenVinoEngine(Engine):
     name = "openvino"
 
@@ -84,6 +90,11 @@ class OpenVinoEngine(Engine):
             for node in graph.get_ops() if ready_made else ():
                 if node.get_output_size() and NETWORK_INPUT in node.output(0).names:  # our canvases need no padding
                     node.output(0).replace(graph.input(0))
+            last = [_source(result) for result in graph.get_results()]
+            # In an int8 graph, turning the outputs to channels last takes as long as a large convolution.
+            self._is_planar = self.precision == "int8" and all(node.get_type_name() == "Transpose" for node in last)
+            if self._is_planar:
+                graph = ov.Model([node.input_value(0) for node in last], graph.get_parameters())
             steps = ov.preprocess.PrePostProcessor(graph)
             steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
             steps.input().model().set_layout(ov.Layout("NCHW"))
@@ -138,6 +149,6 @@ class OpenVinoEngine(Engine):
             request.wait()
             with _BINDING:
                 outputs = [tensor.data[0] for tensor in request.output_tensors]
-            yield outputs
+            yield [each.transpose(1, 2, 0) for each in outputs] if self._is_planar else outputs
         finally:
             self._idle.put(request)
