@@ -66,3 +66,13 @@ def test_real_differences_and_noise():
     assert bootstrap(nearly, whole).map.verdict == "within noise"
     assert bootstrap(whole, whole).map[2:4] == (0, 0)
     assert bootstrap(half, whole, seed=1) == bootstrap(half, whole, seed=1) != bootstrap(half, whole, seed=2)
+
+
+def test_a_large_set_gets_nearly_the_same_interval_from_fewer_resamples(monkeypatch):
+    truth, found = random_scene(0, images=700)
+    a, b = evaluate(truth, found[np.arange(len(found)) % 5 > 0]), evaluate(truth, found)
+    plain = bootstrap(a, b)
+    monkeypatch.setattr("yolo3.evaluation.comparison._MANY_OBJECTS", 1000)
+    quick = bootstrap(a, b)
+    assert (plain.resamples, quick.resamples, bootstrap(a, b, 1000).map) == (1000, 200, plain.map)
+    assert quick.map[2:4] == pytest.approx(plain.map[2:4], abs=0.1 * (plain.map.high - plain.map.low))

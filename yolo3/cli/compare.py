@@ -15,7 +15,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("b", type=Path, metavar="B", help="the new ones")
     add_scoring(parser, with_detections=False)
     group = parser.add_argument_group("output")
-    group.add_argument("--resamples", type=int, default=1000, metavar="N", help="of the bootstrap (default: 1000)")
+    group.add_argument(
+        "--resamples", type=int, metavar="N", help="of the bootstrap (default: 1000, or 200 for very large sets)"
+    )
     group.add_argument("--seed", type=seed, default=0, help="of the bootstrap")
     group.add_argument("--json", type=Path, metavar="FILE", help="write the figures at full precision")
     group.add_argument("--output", type=Path, default=Path("comparison"), metavar="DIR", help="default: comparison")
@@ -35,7 +37,7 @@ def run(arguments: Namespace) -> None:
     print(f"A: {arguments.a}\nB: {arguments.b}")
     print_labels(a.dataset)
     caption = b.caption if b.is_training_score else a.caption
-    print(f"{caption}; {arguments.resamples:,} resamples of {a.image_count:,} images\n")
+    print(f"{caption}; {comparison.resamples:,} resamples of {a.image_count:,} images\n")
     header = ["Class", "AP of A", "AP of B", "B - A", "95% interval", "Verdict"]
     rows = [[name, *_cells(each)] for name, each in comparison.classes.items()]
     print_table(header, rows, [["all", *_cells(comparison.map)]])

@@ -17,7 +17,7 @@ def compare(
     b: DetectionsLike,
     *,
     ground_truth: LabelsLike | None = None,
-    resamples: int = 1000,
+    resamples: int | None = None,
     seed: int = 0,
     json: PathLike | None = None,
     output: PathLike | None = None,
@@ -30,7 +30,8 @@ def compare(
     Args:
         a, b: The old and the new detections, in any form that `evaluate` takes.
         ground_truth: As in `evaluate`.
-        resamples, seed: The number of draws and the random seed of the paired bootstrap over the images.
+        resamples, seed: The number of draws and the random seed of the paired bootstrap over the images. By default
+            1,000 draws, or 200 from 100,000 objects on.
         json: A file for the figures.
         output: A folder for the plots.
         no_plot: Write no plots, even if `output` is given.

@@ -14,6 +14,9 @@ from yolo3.io.forks import forked_map
 from yolo3.structures.boxes import Doubles
 
 _MIN_OBJECTS = 5  # the resamples of fewer all look alike
+# With many objects the resamples form a bell curve. The spread of 200 then gives its tails as well as 1,000 would.
+_RESAMPLES, _FEW_RESAMPLES = 1000, 200
+_MANY_OBJECTS, _BELL_SHAPED_OBJECTS = 100_000, 1000
 
 
 class Difference(NamedTuple):
@@ -41,6 +44,7 @@ class Comparison:
         map: Over all classes: the mAP as `a` and `b`, the 95% interval of B - A as `low` and `high`, and a `verdict`.
         classes: The same for each class's AP, by name.
         a, b: Each side's `Evaluation`.
+        resamples: How many were drawn.
     """
 
     map: Difference
@@ -48,6 +52,7 @@ class Comparison:
     a: Evaluation
     b: Evaluation
     seed: int
+    resamples: int
 
     @property
     def warnings(self) -> list[str]:
@@ -86,13 +91,17 @@ def evaluate_both(
     return score_detections(first.labels, a, **keywords), score_detections(first.labels, b, **keywords)
 
 
-def bootstrap(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0) -> Comparison:
+def bootstrap(a: Evaluation, b: Evaluation, resamples: int | None = None, seed: int = 0) -> Comparison:
     if list(a.matches.truth.images) != list(b.matches.truth.images) or list(a.classes) != list(b.classes):
         raise Yolo3Error(
             f"the two sides cover different images ({a.image_count} and {b.image_count}); give `split` for both"
         )
     if a.measure != b.measure:
         raise Yolo3Error(f"the two sides were scored differently: {a.measure} and {b.measure}")
+    total = int(a.matches.objects.sum())
+    is_abridged = resamples is None and total >= _MANY_OBJECTS
+    if resamples is None:
+        resamples = _FEW_RESAMPLES if is_abridged else _RESAMPLES
     if resamples < 100 or seed < 0:
         raise Yolo3Error("an interval needs at least 100 resamples, and a seed of 0 or more")
     if a.image_count < 2:
@@ -100,7 +109,11 @@ def bootstrap(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0
     changes = _resampled_changes(a, b, _draw_weights(a.image_count, resamples, seed))
 
     def difference(ap_a: float, ap_b: float, draws: Doubles, objects: int) -> Difference:
-        low, high = np.quantile(draws[~np.isnan(draws)], [0.025, 0.975]).tolist()
+        draws = draws[~np.isnan(draws)]
+        if is_abridged and objects >= _BELL_SHAPED_OBJECTS:
+            low, high = (draws.mean() + 1.96 * draws.std(ddof=1) * np.array([-1, 1])).tolist()
+        else:
+            low, high = np.quantile(draws, [0.025, 0.975]).tolist()
         return Difference(ap_a, ap_b, low, high, objects)
 
     by_class = zip(a.classes, changes, strict=True)
@@ -109,7 +122,7 @@ def bootstrap(a: Evaluation, b: Evaluation, resamples: int = 1000, seed: int = 0
         for name, draws in by_class
     }
     overall = np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)
-    return Comparison(difference(a.map, b.map, overall, int(a.matches.objects.sum())), classes, a, b, int(seed))
+    return Comparison(difference(a.map, b.map, overall, total), classes, a, b, int(seed), int(resamples))
 
 
 def _draw_weights(images: int, resamples: int, seed: int) -> Weights:
