@@ -1,4 +1,5 @@
 import errno
+import io
 import json
 import subprocess
 import sys
@@ -72,17 +73,16 @@ def test_two_runs_cannot_share_a_folder(cli, command):
 
 
 def test_a_full_disk_leaves_no_half_written_file(cli, command, monkeypatch):
-    write = Path.write_bytes
-
-    def filling(path, data):
-        if len(list(Path("result").rglob("*.txt"))) == 5:
-            write(path, data[:9])
-            raise OSError(errno.ENOSPC, "No space left on device")
-        return write(path, data)
+    class Filling(io.FileIO):
+        def write(self, data):
+            if len(list(Path("result").rglob("*.txt"))) == 5:
+                super().write(data[:9])
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return super().write(data)
 
     cli(*command, "--output", "whole")
     with monkeypatch.context() as patch:
-        patch.setattr(Path, "write_bytes", filling)
+        patch.setattr("yolo3.io.output_folder.open", Filling, raising=False)
         assert ".jpg: No space left" in cli(*command, status=1).err
     assert not json.loads(Path("result/run.json").read_text())["finished"]
     written = {name: data for name, data in results_in("result").items() if name != "run.json"}
