@@ -1,5 +1,7 @@
 """The Keras layers for a convolutional, connected or local layer."""
 
+import numpy as np
+
 from yolo3.models.heads.head import Tensor
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.keras.moves import patches
@@ -27,15 +29,24 @@ def weighted_layer(tensor: Tensor, place: WeightedLayer, weights: LayerWeights |
             locations = after.height * after.width
             tensor = kl.Reshape((locations, -1), name=f"flat_{number}")(tensor)
             holder = kl.EinsumDense("bli,lif->blf", (locations, layer.filters), bias_axes="lf", name=name)
-    tensor = holder(tensor)
+    tensor = _call(holder, tensor, weights)
     if not isinstance(layer, Convolutional):
         tensor = kl.Reshape((after.height, after.width, after.channels), name=f"grid_{number}")(tensor)
     norm = None
     if layer.batch_normalize:
         norm = kl.BatchNormalization(momentum=_MOMENTUM, epsilon=epsilon, name=norm_name(number))
-        tensor = norm(tensor)
+        tensor = _call(norm, tensor, weights)
     if weights:
         assign_layer(holder, norm, weights)
+    return tensor
+
+
+def _call(layer: keras.Layer, tensor: Tensor, weights: LayerWeights | None) -> Tensor:
+    """A layer that will get `weights` starts from NumPy's zeros. JAX would compile its initialisers for each shape."""
+    initialisers = {name: each for name, each in vars(layer).items() if weights and name.endswith("_initializer")}
+    vars(layer).update(dict.fromkeys(initialisers, np.zeros))
+    tensor = layer(tensor)
+    vars(layer).update(initialisers)
     return tensor
 
 
