@@ -48,7 +48,7 @@ def _weights(path: Path, images: Path) -> None:
     outputs = [engine.run(canvas[None]) for canvas in canvases]
     for number, raws in zip(network.output_indices, zip(*outputs, strict=True), strict=True):
         values = np.concatenate([raw.reshape(-1, raw.shape[-1]) for raw in raws])
-        spread, centre = np.tile([0.5] * 4 + [1.5] * 81, 3), np.tile([0] * 4 + [-3] + [-3] * 80, 3)
+        spread, centre = np.tile([0.5] * 4 + [1.5] * 81, 3), np.tile([0] * 4 + [-5] + [-3] * 80, 3)
         factors = spread / values.std(axis=0)
         weights[number].kernel[:] *= factors[:, None, None, None]
         weights[number].bias[:] = (weights[number].bias - values.mean(axis=0)) * factors + centre
