@@ -22,6 +22,7 @@ NEEDED = {
     "detect": "--images a",
     "compare": "a b",
     "train": "--data a",
+    "prune": "--data a --model b",
     "anchors": ["fit --data a", "show a"],
     "quantize": "--images a --output b",
     "export": "--output a",

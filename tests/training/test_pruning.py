@@ -138,3 +138,9 @@ def test_mistakes_are_refused_before_any_work(pets, options, message):
     with pytest.raises(Yolo3Error, match=message):
         prune(pets, "set", **options)
     assert not Path("pruned").exists()
+
+
+def test_it_never_replaces_the_model_that_it_starts_from(toy):
+    export(toy, "pruned/best.keras")
+    with pytest.raises(Yolo3Error, match="another `output`"):
+        prune("pruned/best.keras", "set", force=True)

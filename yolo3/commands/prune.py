@@ -1,6 +1,7 @@
 """`prune`: a narrower, faster model for the same classes."""
 
 import logging
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack
@@ -87,6 +88,8 @@ def prune(
     output = Path(output)
     plan = PruningPlan(speedup, max_loss, steps, batch_size, learning_rate, not no_flip, seed)
     require_choice("precision", precision, Precision)
+    if isinstance(model, str | os.PathLike) and Path(model).resolve() == (output / BEST).resolve():
+        raise Yolo3Error(f"{model}: would be replaced while the run still needs it; choose another `output`")
     check_output(output, resume, force, PRUNING_FILES)
     require_data(data)
     network = load_network(model, **options)

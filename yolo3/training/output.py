@@ -26,7 +26,9 @@ def check_output(output: Path, resume: bool, force: bool = False, files: Sequenc
     if output.exists() and not output.is_dir():
         raise Yolo3Error(f"{output}: is a file; `output` needs a folder")
     if not (resume and (output / files[0]).is_file()):
-        why = "it is from an earlier training run" + ("" if resume else ", which `resume=True` would go on with")
+        why = "it is from an earlier training run"
+        if (output / files[0]).is_file():
+            why += ", which `resume=True` would go on with"
         require_replaceable(sorted(output / name for name in files), force, lambda _: False, why)
     if (output / SPLITS).exists():
         OutputFolder(output / SPLITS, _JOB, force).require_room(_LISTS)

@@ -99,7 +99,7 @@ class Progress:
 def progress_to_resume(output: Path, job: dict[str, Any], force: bool) -> Progress | None:
     if not (path := output / _CHECKPOINT).is_file():
         return None
-    with reading_arrays(path, PROGRESS_VERSION, "start a new run with best.keras as `model`") as stored:
+    with reading_arrays(path, PROGRESS_VERSION, "start a new run from best.keras, with another `output`") as stored:
         header, arrays = stored.header(_Header), stored.group("statistics")
         network = replace(decode_metadata(header.model, path), weights=as_weights(stored.group("weights")))
         numbers = [place.number for place in mixing_layers(network)]

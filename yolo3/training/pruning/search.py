@@ -26,7 +26,7 @@ from yolo3.training.pruning.recovery import Recovery
 log = logging.getLogger(__name__)
 
 _PROBING_STEPS = 8  # to learn the original's gradients
-_TIMING_NOISE = 1.03
+_TIMING_NOISE, _MAP_NOISE = 1.03, 0.01
 _LONGER = 2  # times the steps, for a round that lost too much and for the last model
 
 
@@ -83,8 +83,9 @@ class Search:
 
     def _try(self, network: Network, progress: Progress) -> None:
         seconds = progress.original.seconds / self._stopwatch.speedup(network)
-        slowest = min(progress.original.seconds / _TIMING_NOISE, progress.figures.seconds * _TIMING_NOISE)
-        is_faster = seconds < slowest or bool(self._plan.speedup)
+        is_faster = seconds < progress.figures.seconds * _TIMING_NOISE
+        if not self._plan.speedup:  # or a gain that cannot be measured would be paid for in mAP
+            is_faster &= seconds * _TIMING_NOISE < progress.original.seconds
         for steps in (self._steps, _LONGER * self._steps):
             candidate, figures = self._tuned(network, seconds, progress, steps)
             network, is_accurate = candidate.network, self._plan.allows(progress.original.map, figures.map)
@@ -97,7 +98,10 @@ class Search:
             log.info("Fine-tuning the last model once more.")
             steps = _LONGER * _LONGER * self._steps
             candidate, figures = self._tuned(progress.best.network, progress.figures.seconds, progress, steps)
-            self._record(candidate, figures, progress, self._plan.allows(progress.original.map, figures.map))
+            is_no_worse = figures.map > progress.figures.map - _MAP_NOISE
+            self._record(
+                candidate, figures, progress, is_no_worse and self._plan.allows(progress.original.map, figures.map)
+            )
         progress.finished = True
 
     def _tuned(self, network: Network, seconds: float, progress: Progress, steps: int) -> tuple[Candidate, Figures]:
