@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 from support import SCRIPTS, conv, draw_squares, head, write_model
 
-from yolo3 import load_model, train
+from yolo3 import MeanAveragePrecision, Yolo3Error, load_dataset, load_model, train
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.loading import load_network
 from yolo3.training.array_files import as_arrays, write_arrays
@@ -100,3 +100,23 @@ def test_the_optimiser_needs_no_numpy_on_pytorchs_device(toy):
         text=True,
     )
     assert done.returncode == 0, done.stderr
+
+
+def test_a_layer_that_leads_nowhere_is_named():
+    draw_squares()
+    cfg = "[net]\nwidth=64\nheight=64\n" + conv(8, 3, 2) + conv(8) + "[route]\nlayers=0\n" + head("0,1", 2)
+    with pytest.raises(Yolo3Error, match="layer 1 leads to no head"):
+        train("set", write_model(Path(), cfg))
+
+
+def test_the_map_callback_forgets_an_interrupted_fit(toy):
+    draw_squares()
+    data = load_dataset("set")
+    callback, scores = MeanAveragePrecision(data), []
+    for source in (write_model(Path(), BLOCKS, "other"), toy, toy):
+        callback = MeanAveragePrecision(data) if len(scores) == 2 else callback
+        callback.set_model(load_model(source, new_classes=data.class_names))
+        callback.on_train_begin()
+        callback.on_epoch_end(0, logs := {})
+        scores.append(logs["val_map"])
+    assert scores[1] == scores[2]

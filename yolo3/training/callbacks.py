@@ -43,13 +43,13 @@ class MeanAveragePrecision(keras.callbacks.Callback):  # type: ignore[misc]
             raise Yolo3Error("the validation images have no object to find, so there is no mAP to give")
 
     def on_train_begin(self, logs: Any = None) -> None:
-        table = self._examples.table
+        self._yolo, table = None, self._examples.table  # an interrupted `fit` may have left another model's
         unknown = unknown_classes(table, describe(self.model).class_names)
         if len(unknown) == len(np.unique(table.class_ids)):
             raise Yolo3Error(f"the model has none of the validation classes ({listed(unknown)})")
 
     def on_train_end(self, logs: Any = None) -> None:
-        self._yolo = None  # the next `fit` may be of another model
+        self._yolo = None
 
     def on_epoch_end(self, epoch: int, logs: Any = None) -> None:
         network = network_of(self.model)

@@ -7,12 +7,13 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from typing import Any, TypeVar
 
-from yolo3.errors import counted
+from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.engines import Precision
 from yolo3.inference.engines.openvino_engine import has_bfloat16
 from yolo3.models.keras.backends import dtype_policy, has_gpu
 from yolo3.models.keras.builder import build_model
 from yolo3.models.keras.keras_import import backend_name, keras
+from yolo3.models.keras.weights import keras_name
 from yolo3.models.network import Network
 
 T = TypeVar("T")
@@ -40,6 +41,9 @@ class Devices:
     def build(self, network: Network) -> keras.Model:
         with self.scope(), dtype_policy(self._policy):
             model = build_model(network)
+        names = {layer.name for layer in model.layers}
+        if unread := [number for number, layer, _ in network.weighted_layers if keras_name(number, layer) not in names]:
+            raise Yolo3Error(f"{network.name}: layer {unread[0]} leads to no head, so it cannot be trained; remove it")
         if self._is_tensorflow_cpu:
             from yolo3.training.fused import fuse
 
