@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from copy import deepcopy
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -67,14 +68,12 @@ def test_batches_are_full_but_for_the_last_of_each_shape():
     assert sorted(tiled) == [2, 32, 32]
 
 
-@pytest.mark.parametrize("limit", ["_MOST_WAITING", "_MOST_GATHERED_BYTES"])
-def test_a_rare_shape_does_not_hold_up_the_others_for_ever(monkeypatch, limit):
+@pytest.mark.parametrize(("limit", "held"), [("_MOST_WAITING", 0), ("_MOST_BYTES", 1)])
+def test_a_rare_shape_does_not_hold_up_the_others_for_ever(monkeypatch, limit, held):
     monkeypatch.setattr(batching, limit, 50)
     read = []
-    items = (
-        (read.append(at), [np.zeros((at + 1 if limit != "_MOST_WAITING" else 1 + (not at), 1))]) for at in range(999)
-    )
-    next(in_batches(items, list, 8))
+    items = ((read.append(at), [np.zeros((1 + (not at), 1))]) for at in range(999))
+    next(in_batches(items, list, 8, lambda _: held))
     assert len(read) <= 51
 
 
@@ -137,6 +136,10 @@ def test_new_weights_go_into_the_running_engine(toy):
     after = yolo.detect(SAMPLES / "coffee.jpg").scores
     assert yolo.engine is engine and not np.array_equal(before, after)
     assert np.array_equal(after, YOLO(other, engine="keras").detect(SAMPLES / "coffee.jpg").scores)
+    first, second = deepcopy(yolo), deepcopy(yolo)
+    assert first.engine is second.engine
+    first.take_weights(network)
+    assert np.array_equal(after, second.detect(SAMPLES / "coffee.jpg").scores)
 
 
 @pytest.mark.slow

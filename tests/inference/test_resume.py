@@ -83,7 +83,7 @@ def test_a_full_disk_leaves_no_half_written_file(cli, command, monkeypatch):
     cli(*command, "--output", "whole")
     with monkeypatch.context() as patch:
         patch.setattr("yolo3.io.output_folder.open", Filling, raising=False)
-        assert ".jpg: No space left" in cli(*command, status=1).err
+        assert ".txt: No space left" in cli(*command, status=1).err
     assert not json.loads(Path("result/run.json").read_text())["finished"]
     written = {name: data for name, data in results_in("result").items() if name != "run.json"}
     assert written.items() < results_in("whole").items()

@@ -262,7 +262,7 @@ class YOLO:
     def map(self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R, None, None]:
         """`function` of each item, in order, on enough threads to keep a CPU engine busy. `live` reads none ahead.
 
-        Calls of `detect` do not share a batch, so for a GPU give `detect` a list instead.
+        Calls of `detect` do not share a batch, so for a GPU give `detect` a list, with `many_images=True`.
         """
         if live:
             return (function(item) for item in items)

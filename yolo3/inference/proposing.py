@@ -1,10 +1,12 @@
 """From images to scored boxes: the canvases of each image, their way through the engine, and decoding."""
 
+import os
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
+from math import prod
 from typing import Any, Generic, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -24,7 +26,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _LONGEST_CHUNK = 32
-_MOST_READERS, _MOST_TILE_READERS = 12, 3  # threads that feed a GPU
+_MOST_READERS, _MOST_TILE_READERS = 12, 2  # threads that feed a GPU
 _REUSED_BYTES = 8 << 20
 _NO_PIXELS = np.empty((0, 0, 3), np.uint8)
 
@@ -93,13 +95,17 @@ class Proposer:
         def run(chunk: list[T]) -> list[R]:
             return finish(self._decoded([self._run(item, read, with_pixels) for item in chunk]))
 
+        def held_bytes(job: Job[T]) -> int:
+            holds_pixels = with_pixels and not job.error and not isinstance(job.item, str | os.PathLike)
+            return 3 * prod(job.image.size) if holds_pixels else 0
+
         if self.engine.batch_size == 1:  # the extra thread reads the next image while the others compute
             yield from map_chunks(run, items, self.engine.parallel_images + 1, longest)
             return
         threads = min(usable_cores(), _MOST_TILE_READERS if self.tile else _MOST_READERS)
         with closing(ordered_map(partial(self._prepare, read=read), items, threads)) as started:
             look = partial(self.engine.look, min_scores=self.min_scores)
-            with closing(in_batches(started, look, self.engine.batch_size)) as looked:
+            with closing(in_batches(started, look, self.engine.batch_size, held_bytes)) as looked:
                 jobs = (job.with_outputs(outputs) for job, outputs in looked)
                 yield from map_chunks(lambda chunk: finish(self._decoded(chunk)), jobs, threads, longest)
 

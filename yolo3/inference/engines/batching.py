@@ -14,7 +14,7 @@ R = TypeVar("R")
 # Results come in order, so those behind a rare shape wait for its batch. They are small, but must not pile up for ever.
 _MOST_WAITING = 2048
 _BATCHES_UNDER_WAY = 3
-_MOST_GATHERED_BYTES = 512 << 20  # reached only where each image runs at its own size
+_MOST_BYTES = 1 << 30
 
 
 @dataclass
@@ -25,12 +25,19 @@ class _Batch(Generic[R]):
 
 
 def in_batches(
-    items: Iterable[tuple[T, Sequence[Pixels]]], run: Callable[[list[Pixels]], list[R]], size: int
+    items: Iterable[tuple[T, Sequence[Pixels]]],
+    run: Callable[[list[Pixels]], list[R]],
+    size: int,
+    held_bytes: Callable[[T], int] = lambda _: 0,
 ) -> Generator[tuple[T, list[R]], None, None]:
-    """Each item, in order, with the results of its canvases. `run` is called on another thread."""
+    """Each item, in order, with the results of its canvases. `run` is called on another thread.
+
+    `held_bytes` is the memory that an item takes while it waits.
+    """
     gathering: dict[tuple[int, ...], _Batch[R]] = {}
     waiting: deque[tuple[T, list[tuple[_Batch[R], int]]]] = deque()
     under_way: deque[Future[list[R]]] = deque()
+    held = 0
     pool = ThreadPoolExecutor(2)  # one batch is stacked or taken apart while the other is on the device
 
     def send(batch: _Batch[R]) -> Future[list[R]]:
@@ -50,15 +57,18 @@ def in_batches(
         return batch, position
 
     def oldest() -> tuple[T, list[R]]:
+        nonlocal held
         item, places = waiting.popleft()
+        held -= held_bytes(item)
         return item, [send(batch).result()[position] for batch, position in places]
 
     def must_wait_no_longer() -> bool:
         gathered = sum(len(batch.canvases) * batch.canvases[0].size for batch in gathering.values())
-        return len(waiting) > _MOST_WAITING or gathered > _MOST_GATHERED_BYTES
+        return len(waiting) > _MOST_WAITING or held + gathered > _MOST_BYTES
 
     try:
         for item, canvases in items:
+            held += held_bytes(item)
             waiting.append((item, [add(canvas) for canvas in canvases]))
             while waiting and (
                 all(batch.results and batch.results.done() for batch, _ in waiting[0][1]) or must_wait_no_longer()

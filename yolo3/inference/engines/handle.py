@@ -23,14 +23,15 @@ class EngineHandle:
     def __init__(self, network: Network, settings: EngineSettings) -> None:
         self._settings, self._is_closed = settings, False
         self._engine: Engine | None = None
+        self._is_shared = False  # with other copies of this handle
         self.use(network)
 
     def use(self, network: Network) -> None:
         """After the first, `network` may differ only in its weights."""
         self._recipe, self._identity = (network, self._settings), os.urandom(16)
-        if self._engine and self._engine in _running and self._engine.take_weights(network):
+        if self._engine and self._engine in _running and not self._is_shared and self._engine.take_weights(network):
             return
-        self._engine = None
+        self._engine, self._is_shared = None, False
         with suppress(ForkedError):  # a pool starts its workers again and again if their initializer raises
             self._engine = start_engine(*self._recipe)
             _running.add(self._engine)
@@ -44,6 +45,7 @@ class EngineHandle:
                 _last_received.clear()
                 _running.add(engine)
                 self._engine = _last_received[self._identity] = engine
+                self._is_shared = True
         return self._engine
 
     def close(self) -> None:

@@ -80,6 +80,7 @@ class KerasEngine(Engine):
     def take_weights(self, network: Network) -> bool:
         with self._lock, self._placed():
             assign_weights(self._model, network.folded().weights)
+            self._network = network
         return True
 
     def run(self, batch: Pixels) -> list[Floats]:
@@ -125,4 +126,9 @@ class KerasEngine(Engine):
 
     def _predict(self, step: _Step, batch: Pixels) -> Any:
         with self._lock, self._placed():
-            return step.predict_on_batch(batch)
+            try:
+                return step.predict_on_batch(batch)
+            except Exception:
+                if backend_name() == "jax":  # Keras hands the weights' memory over to the step, which has now lost it
+                    assign_weights(self._model, self._network.folded().weights)
+                raise
