@@ -69,5 +69,5 @@ def _is_whole(entry: bytes) -> bool:
     from google.protobuf import empty_pb2, message, unknown_fields
 
     with suppress(message.DecodeError):
-        return len(unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(entry))) >= 2
+        return len(unknown_fields.UnknownFieldSet(empty_pb2.Empty.FromString(entry))) >= 3
     return False
