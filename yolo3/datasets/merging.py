@@ -9,7 +9,7 @@ import numpy as np
 
 from yolo3.datasets.class_numbers import agree, in_class_order, joint_classes
 from yolo3.errors import Yolo3Error, listed
-from yolo3.structures.box_table import BoxTable
+from yolo3.structures.box_table import COLUMN_TYPES, BoxTable
 
 
 def merge_tables(tables: Sequence[BoxTable], prefixes: Sequence[str]) -> BoxTable:
@@ -42,7 +42,7 @@ def merge_tables(tables: Sequence[BoxTable], prefixes: Sequence[str]) -> BoxTabl
         first,
         images=[prefix + name for prefix, table in named for name in table.images],
         image_ids=np.concatenate([table.image_ids + start for table, start in zip(tables, starts, strict=False)]),
-        **{name: rows(name) for name in ("class_ids", "boxes", "difficult", "crowd", "box_areas", "mask_areas")},
+        **{name: rows(name) for name in COLUMN_TYPES if name != "image_ids"},
         image_sizes=np.concatenate(sizes) if any(table.image_sizes is not None for table in tables) else None,
         image_files=image_files,
         coco_image_ids=ids if ids and len(set(ids)) == len(ids) else None,

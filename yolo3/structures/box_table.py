@@ -12,13 +12,15 @@ from yolo3.errors import Yolo3Error, counted
 from yolo3.structures.boxes import LARGEST_FRACTION, Doubles, Flags, Indices
 from yolo3.structures.detections import CORNER_NAMES, Detections
 
-_COLUMN_TYPES = {
+COLUMN_TYPES = {
     "image_ids": np.int64,
     "class_ids": np.int64,
     "boxes": np.float64,
     "scores": np.float64,
     "difficult": np.bool_,
     "crowd": np.bool_,
+    "truncated": np.bool_,
+    "occluded": np.bool_,
     "box_areas": np.float64,
     "mask_areas": np.float64,
 }
@@ -54,17 +56,19 @@ class BoxTable:
     origin: str = ""  # hints at which data set this is
     normalised: bool = False  # the boxes are fractions of the image
     warnings: tuple[str, ...] = ()
+    truncated: Flags | None = None  # VOC's flags, where any object has them set
+    occluded: Flags | None = None
 
     def __post_init__(self) -> None:
         for name, values in self._columns().items():
-            column: Any = np.asarray(values, _COLUMN_TYPES[name])
+            column: Any = np.asarray(values, COLUMN_TYPES[name])
             shape = (len(self.image_ids), 4) if name == "boxes" else (len(self.image_ids),)
             if column.shape != shape and (column.size or len(self.image_ids)):
                 raise Yolo3Error(f"{name} has shape {column.shape}, but {len(self.image_ids)} rows need {shape}")
             object.__setattr__(self, name, column.reshape(shape))
 
     def _columns(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in _COLUMN_TYPES if getattr(self, name) is not None}
+        return {name: getattr(self, name) for name in COLUMN_TYPES if getattr(self, name) is not None}
 
     def __len__(self) -> int:
         return len(self.image_ids)

@@ -50,6 +50,12 @@ def box_areas(boxes: Doubles) -> Doubles:
     return (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
 
 
+def paired_ious(a: Doubles, b: Doubles) -> Doubles:
+    """Of each row with the same row of the other."""
+    shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(0).prod(axis=1)
+    return shared / np.maximum(box_areas(a) + box_areas(b) - shared, 1e-300)
+
+
 class Grouped(NamedTuple):
     """Boxes that are compared only within a group, such as one class in one image."""
 

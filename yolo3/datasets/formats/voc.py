@@ -19,7 +19,10 @@ from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import LARGEST_NUMBER, from_voc_pixels, to_voc_pixels
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_ROW = np.dtype([("image", float), ("class", float), ("box", float, 4), ("difficult", float)])
+_FLAGS = ("truncated", "occluded")
+_ROW = np.dtype(
+    [("image", float), ("class", float), ("box", float, 4), ("difficult", float), *((flag, float) for flag in _FLAGS)]
+)
 _DIFFICULT = {"": False, "0": False, "false": False, "unspecified": False, "1": True, "true": True}
 
 
@@ -48,6 +51,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
                     image_files[image] = (element.text or "").strip()
     objects = np.array(rows, float).ravel().view(_ROW)
     class_names, class_ids = sort_labels(list(positions), objects["class"].astype(np.int64))
+    truncated, occluded = (objects[flag] > 0 if objects[flag].any() else None for flag in _FLAGS)
     return BoxTable(
         [without_suffix(file) for file in files],
         class_names,
@@ -57,6 +61,8 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
         difficult=objects["difficult"] > 0,
         image_sizes=sizes,
         image_files=image_files,
+        truncated=truncated,
+        occluded=occluded,
     )
 
 
@@ -83,7 +89,11 @@ def _object(element: Any, path: str) -> tuple[str, list[float]]:
     flag = (fields["difficult"].text or "").strip().lower() if "difficult" in fields else ""
     if flag not in _DIFFICULT:
         raise Yolo3Error(f"{path}:{fields['difficult'].sourceline}: <difficult> is {flag!r}, but must be 0 or 1")
-    return name, [*values, _DIFFICULT[flag]]
+    return name, [*values, _DIFFICULT[flag], _is_set(fields.get("truncated")), _is_set(fields.get("occluded"))]
+
+
+def _is_set(flag: Any) -> bool:
+    return flag is not None and (text := flag.text or "0") != "0" and text.strip().lower() in ("1", "true")
 
 
 def _corners(box: Any) -> list[float]:
@@ -141,5 +151,5 @@ FORMAT = Format(
     boxes="voc pixels",
     ignored_as="difficult",
     has_image_sizes=True,
-    never_read="pose, truncation and <part> boxes",
+    never_read="pose, truncation, occlusion and <part> boxes",
 )
