@@ -21,6 +21,7 @@ NEEDED = {
     "convert": "a b c",
     "detect": "--images a",
     "compare": "a b",
+    "combine": "a b --output c",
     "train": "--data a",
     "prune": "--data a --model b",
     "anchors": ["fit --data a", "show a"],

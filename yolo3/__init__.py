@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from yolo3.commands import anchors as anchors
     from yolo3.commands import labels as labels
     from yolo3.commands.app import app as app
+    from yolo3.commands.combine import combine as combine
     from yolo3.commands.compare import compare as compare
     from yolo3.commands.convert import convert as convert
     from yolo3.commands.detect import detect as detect
@@ -52,6 +53,7 @@ _HOMES = {
     "write_report": "commands.evaluate",
     "thresholds": "commands.thresholds",
     "compare": "commands.compare",
+    "combine": "commands.combine",
     "train": "commands.train",
     "prune": "commands.prune",
     "quantize": "commands.quantize",

@@ -24,6 +24,7 @@ COMMANDS = {
     "evaluate": "Score detections against labels, and write a report.",
     "thresholds": "Pick the confidence thresholds that meet a goal.",
     "compare": "Tell whether one set of detections is really better than another.",
+    "combine": "Merge several models' detections into one run.",
     "train": "Fine-tune a model on your labels, or train one from nothing.",
     "prune": "Make a trained model narrower and faster, at nearly the same mAP.",
     "anchors": "Fit anchors to labels, or draw them on an image.",

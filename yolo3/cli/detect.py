@@ -4,7 +4,8 @@ from pathlib import Path
 
 import yolo3
 from yolo3.cli.options import add_force, add_model, add_split, keywords
-from yolo3.errors import counted, listed, printable
+from yolo3.cli.printing import print_counts
+from yolo3.errors import counted, listed
 from yolo3.models.keras.gpus import gpu_models, hide_gpus_after
 
 log = logging.getLogger(__name__)
@@ -61,12 +62,7 @@ def run(arguments: Namespace) -> int:
     seconds, rate = result.timings["seconds"], result.timings["images_per_second"]
     print(f"{done} in {seconds:.1f} s ({rate:.1f} a second), written to {arguments.output}")
 
-    threshold = "the thresholds" if result.settings.thresholds else f"--score {result.settings.score:g}"
-    if result.counts:
-        classes = listed((f"{count:,} {printable(name)}" for name, count in result.counts.items()), 8)
-        print(f"{counted(sum(result.counts.values()), 'object')} at {threshold}: {classes}")
-    elif result.best_score is not None:
-        print(f"Nothing passed {threshold}; the best score was {result.best_score:g}")
+    print_counts(result)
     if result.failures:
         log.error("%s could not be read; run.json lists them", counted(len(result.failures), "image"))
     if result.broken_links:

@@ -5,10 +5,11 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 from unicodedata import east_asian_width
 
-from yolo3.errors import printable
+from yolo3.errors import counted, listed, printable
 
 if TYPE_CHECKING:
     from yolo3.evaluation.curves import Counts
+    from yolo3.io.runs import Run
 
 log = logging.getLogger(__name__)
 
@@ -35,6 +36,15 @@ def print_labels(data: object) -> None:
     print(f"Labels: {printable(str(data))}")
 
 
+def print_counts(result: "Run") -> None:
+    threshold = "the thresholds" if result.settings.thresholds else f"--score {result.settings.score:g}"
+    if result.counts:
+        classes = listed((f"{count:,} {printable(name)}" for name, count in result.counts.items()), 8)
+        print(f"{counted(sum(result.counts.values()), 'object')} at {threshold}: {classes}")
+    elif result.best_score is not None:
+        print(f"Nothing passed {threshold}; the best score was {result.best_score:g}")
+
+
 def log_warnings(warnings: Iterable[str]) -> None:
     for warning in warnings:
         log.warning("%s", warning)
@@ -53,5 +63,7 @@ def count_cells(counts: "Counts") -> list[str]:
         f"{counts.tp:,}",
         f"{counts.fp:,}",
         f"{counts.fn:,}",
-        *map(percent, (counts.precision, counts.recall, counts.f1)),
+        percent(counts.precision) if counts.tp + counts.fp else "-",
+        percent(counts.recall),
+        percent(counts.f1),
     ]

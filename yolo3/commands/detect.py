@@ -7,14 +7,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, Unpack, get_args
 
-from msgspec import structs
-
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.loading import choose_images
 from yolo3.errors import HEADLINES, Yolo3Error, counted, listed
 from yolo3.inference.detector import YOLO
 from yolo3.inference.engines import EngineName, Precision
 from yolo3.inference.runs.cluster import cluster as ray_cluster
+from yolo3.inference.runs.detection_run import DetectionRun
 from yolo3.inference.runs.folder import detect_images
 from yolo3.inference.runs.processing import Processor
 from yolo3.io.files import PathLike, optional_path
@@ -25,28 +24,6 @@ from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_n
 log, headline = logging.getLogger(__name__), logging.getLogger(HEADLINES)
 
 OutputFormat = Literal["txt", "voc", "coco", "yolo", "comp4"]
-
-
-class DetectionRun(Run, kw_only=True):
-    """A finished run, with every field of its `run.json`. It can be given wherever a run's folder is taken.
-
-    Attributes:
-        output: The folder.
-        images: The image files, relative to `source`.
-        counts: For each class, the detections that reach `score`.
-        failures: Each image that could not be read, with the reason.
-        timings: The seconds, and the images a second.
-    """
-
-    output: Path
-
-    def __fspath__(self) -> str:
-        return str(self.output)
-
-    def __repr__(self) -> str:
-        inputs = counted(len(self.images), "image") if self.frames is None else counted(self.frames, "frame")
-        objects = counted(sum(self.counts.values()), "object")
-        return f"<DetectionRun in {self.output}: {inputs}, {objects}, {counted(len(self.failures), 'failure')}>"
 
 
 def detect(
@@ -164,4 +141,4 @@ def _finished(run: Run, output: Path) -> DetectionRun:
     if run.capped:
         images, cap = counted(len(run.capped), "image"), counted(run.settings.max_detections, "detection")
         log.warning("%s had more than %s (%s); `max_detections` raises the cap.", images, cap, listed(run.capped, 3))
-    return DetectionRun(**structs.asdict(run), output=output)
+    return DetectionRun.of(run, output)

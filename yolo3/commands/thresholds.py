@@ -3,8 +3,9 @@
 from typing import Any, Literal, Unpack
 
 from yolo3.commands.inputs import ScoringOptions
+from yolo3.datasets.results import DetectionsLike
 from yolo3.errors import Yolo3Error, listed
-from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
+from yolo3.evaluation.scoring import LabelsLike, score_detections
 from yolo3.evaluation.thresholds import MIN_OBJECTS, PRESETS, Goal, Picked, can_pick, pick_thresholds
 from yolo3.io.files import PathLike
 

@@ -86,7 +86,7 @@ def _covered_images(data: Dataset, results: Results, partners: Indices, warnings
     if unlabelled and not data.split:
         images = f"{counted(len(unlabelled), 'image')} ({listed(unlabelled, 3)})"
         warnings.append(f"Not scored, because they are not among the labels: {images}.")
-    if not results.run:
+    if not results.lists_its_images:
         return np.arange(len(data))
     kept = np.unique(partners[partners >= 0])
     if len(kept) < len(data):

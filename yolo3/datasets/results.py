@@ -1,8 +1,11 @@
 """Finds out what kind of detections a path holds, and reads them with the record of their run."""
 
+import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -14,11 +17,14 @@ from yolo3.datasets.formats.text_rows import read_rows
 from yolo3.datasets.recognition import box_files
 from yolo3.errors import Yolo3Error, counted, listed
 from yolo3.io.class_lists import read_class_names
-from yolo3.io.files import has_file, read_head, walk
+from yolo3.io.files import PathLike, has_file, read_head, walk
 from yolo3.io.image_sets import result_names
 from yolo3.io.runs import DETECTIONS_FOLDER, NEXT_RUN_FOLDER, RUN_FILE, Run, read_run
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.class_names import txt_name
+from yolo3.structures.detections import Detections
+
+DetectionsLike = PathLike | BoxTable | Mapping[Any, Detections]
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,31 @@ class Results:
     def images(self) -> list[str]:
         """Every image that the detector was given, as far as that is known."""
         return result_names(self.run.files) if self.run else list(self.table.images)
+
+    @property
+    def lists_its_images(self) -> bool:
+        """Other results are taken to cover every image, since they may leave out one without detections."""
+        return bool(self.run and (not self.run.combined or self.run.combined.lists_its_images))
+
+    def __str__(self) -> str:
+        return str(self.path.parent if self.path and self.run else self.path or "the detections in memory")
+
+
+def as_results(given: DetectionsLike, options: ReadOptions, forced: str | None = None) -> Results:
+    require_format(forced, DETECTION_FORMATS)
+    trained_on = None
+    if isinstance(given, Mapping):
+        if any(found.trained_on is not None for found in given.values()):
+            trained_on = frozenset(os.fspath(name) for name, found in given.items() if found.trained_on)
+        given = BoxTable.from_detections(given)
+    if isinstance(given, BoxTable):
+        if given.scores is None or not np.isfinite(given.scores).all():
+            raise Yolo3Error("every detection needs a finite score; are the labels and the detections swapped?")
+        names = read_class_names(options.classes, options.encoding) if options.classes else None
+        return Results(given, class_list=names, by_ids=given.format == "coco", trained_on=trained_on)
+    if not (given and isinstance(given, str | os.PathLike)):
+        raise Yolo3Error(f"got {given!r:.60} as detections; give a path, a BoxTable or {{image name: Detections}}")
+    return read_results(Path(given), options, forced)
 
 
 def find_run(path: Path) -> tuple[Run, Path] | None:
@@ -149,4 +180,4 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
         seen = set(run.trained_on)
         trained_on = frozenset(name for name, file in zip(images, run.files, strict=True) if file in seen)
     image_folder = run.image_folder(folder.absolute().parent)
-    return Results(table, folder, run, names, image_folder=image_folder, trained_on=trained_on)
+    return Results(table, folder, run, names, bool(run.combined and run.combined.by_ids), image_folder, trained_on)

@@ -6,25 +6,23 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, get_args
+from typing import get_args
 
 import numpy as np
 
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.descriptions import has_keypoints
 from yolo3.datasets.discovery import find_layout, layout_near
-from yolo3.datasets.formats import DETECTION_FORMATS, require_format
 from yolo3.datasets.formats.record import BoxFormat, ReadOptions
 from yolo3.datasets.image_pairing import labels_of
 from yolo3.datasets.layout import Layout
 from yolo3.datasets.pairing import pair
-from yolo3.datasets.results import Results, find_run, read_results
+from yolo3.datasets.results import DetectionsLike, Results, as_results, find_run
 from yolo3.errors import Yolo3Error, listed
 from yolo3.evaluation.diagnostics.near_zero import explain_near_zero
 from yolo3.evaluation.diagnostics.score_warnings import score_warnings
 from yolo3.evaluation.matching import Protocol, match
 from yolo3.evaluation.result import Evaluation
-from yolo3.io.class_lists import read_class_names
 from yolo3.io.files import PathLike, optional_path
 from yolo3.io.forks import forked, process_count
 from yolo3.io.listed_paths import plain_path
@@ -32,14 +30,12 @@ from yolo3.io.thresholds_file import ThresholdsLike, as_thresholds, class_thresh
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.class_names import pair_classes
-from yolo3.structures.detections import Detections
 
 _OUR_OUTPUT = Path("result")
 _CARTUCHO_LABELS, _CARTUCHO_DETECTIONS = Path("input/ground-truth"), Path("input/detection-results")
 _BYTES_WORTH_A_FORK = 2 << 20
 
 LabelsLike = PathLike | Dataset | BoxTable
-DetectionsLike = PathLike | BoxTable | Mapping[Any, Detections]
 
 
 def score_detections(
@@ -130,23 +126,10 @@ def _read_layout(path: Path, options: ReadOptions) -> Layout:
 
 
 def _results(given: DetectionsLike | None, options: ReadOptions, forced: str | None) -> Results:
-    require_format(forced, DETECTION_FORMATS)
-    trained_on = None
-    if isinstance(given, Mapping):
-        if any(found.trained_on is not None for found in given.values()):
-            trained_on = frozenset(os.fspath(name) for name, found in given.items() if found.trained_on)
-        given = BoxTable.from_detections(given)
-    if isinstance(given, BoxTable):
-        if given.scores is None or not np.isfinite(given.scores).all():
-            raise Yolo3Error("every detection needs a finite score; are the labels and the detections swapped?")
-        names = read_class_names(options.classes, options.encoding) if options.classes else None
-        return Results(given, class_list=names, by_ids=given.format == "coco", trained_on=trained_on)
-    if given is not None and not (given and isinstance(given, str | os.PathLike)):
-        raise Yolo3Error(f"got {given!r:.60} as detections; give a path, a BoxTable or {{image name: Detections}}")
-    path = Path(given) if given else next(filter(Path.is_dir, (_OUR_OUTPUT, _CARTUCHO_DETECTIONS)), None)
-    if path is None:
+    given = next(filter(Path.is_dir, (_OUR_OUTPUT, _CARTUCHO_DETECTIONS)), None) if given is None else given
+    if given is None:
         raise Yolo3Error("there is no result/ or input/ folder here; run detect first, or give `detections`")
-    return read_results(path, options, forced)
+    return as_results(given, options, forced)
 
 
 def _labels(given: LabelsLike | None, results: Results, options: ReadOptions, split: PathLike | None) -> Dataset:
@@ -171,7 +154,7 @@ def _labels(given: LabelsLike | None, results: Results, options: ReadOptions, sp
     else:
         why = (
             f"the run's images are no longer in {run.source}"
-            if run and run.frames is None
+            if run and run.source and run.frames is None
             else "no run.json says where the images are"
         )
         raise Yolo3Error(f"{images}: is not a folder" if images else f"{why}; give `ground_truth`")

@@ -239,8 +239,8 @@ class YOLO:
 
     def detect_image(self, image: ImageLike) -> Image.Image:
         """The drawn image. As in keras-yolo3, an upright RGB PIL image is drawn on in place."""
-        image = _read_once(image)
-        drawn = draw(image, self.detect(image))
+        read = _read_once(image)
+        drawn = draw(read, self.detect(read))
         if isinstance(image, Image.Image) and image.mode == "RGB" and is_upright(image):
             image.paste(drawn)
             return image

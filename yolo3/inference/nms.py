@@ -32,13 +32,13 @@ def suppress(
         block = np.arange(start, min(start + BLOCK, len(candidates)))
         if start:
             block = np.delete(block, conflicts(kept, block).second)
-        kept = np.concatenate([kept, block[_survivors(len(block), conflicts(block, block))]])
+        kept = np.concatenate([kept, block[survivors(len(block), conflicts(block, block))]])
         if len(kept) > enough:
             break
     return kept
 
 
-def _survivors(count: int, conflicts: Pairs) -> Flags:
+def survivors(count: int, conflicts: Pairs) -> Flags:
     """Greedy NMS without a loop over the boxes: let only the last round's survivors suppress, until nothing changes."""
     alive = np.ones(count, bool)
     while True:

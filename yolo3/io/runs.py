@@ -32,6 +32,8 @@ class Setup(Struct, kw_only=True):
     tile: int | None = None
 
     def __str__(self) -> str:
+        if not self.precision:  # of a combined run, whose `engine` is the method
+            return f"{self.model}, combined by {self.engine} at IoU {self.iou:g}"
         tiles = f", tiles of {self.tile}" if self.tile else ""
         return f"{self.model} ({self.size[1]}x{self.size[0]}, {self.resize}{tiles}), {self.engine} in {self.precision}"
 
@@ -49,6 +51,13 @@ class Settings(Struct, kw_only=True):
 class Failure(Struct):
     image: str
     reason: str
+
+
+class Combination(Struct):
+    """What a combined run takes over from detections that had no record of their own."""
+
+    lists_its_images: bool  # or else an image without detections may be missing
+    by_ids: bool  # whether the images and classes are still COCO's ids
 
 
 class Run(Struct, kw_only=True):
@@ -78,6 +87,7 @@ class Run(Struct, kw_only=True):
     stopped_early: bool = False
     coco_image_ids: list[int | str] | None = None
     coco_category_ids: list[int] | None = None
+    combined: Combination | None = None
 
     @property
     def files(self) -> list[str]:

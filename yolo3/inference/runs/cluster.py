@@ -12,7 +12,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from yolo3.errors import Yolo3Error, counted
-from yolo3.inference.runs.processing import Processed, Processor
+from yolo3.inference.runs.processing import Processor
+from yolo3.inference.runs.recording import Processed
 from yolo3.io.runs import Run
 
 log = logging.getLogger(__name__)

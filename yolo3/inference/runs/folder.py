@@ -10,8 +10,7 @@ from typing import Protocol
 from yolo3.datasets.detection_writers import DetectionWriter, Target, coco_ids
 from yolo3.datasets.loading import ChosenImages
 from yolo3.errors import Yolo3Error, counted, listed
-from yolo3.inference.runs.processing import Processed
-from yolo3.inference.runs.recording import Journal, recording
+from yolo3.inference.runs.recording import Journal, Processed, recording
 from yolo3.inference.runs.run_folder import earlier_sources, run_folder
 from yolo3.io.files import has_file
 from yolo3.io.image_sets import result_names

@@ -3,30 +3,20 @@
 from collections.abc import Generator, Iterable
 from io import BytesIO
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from yolo3.errors import Yolo3Error, require_fraction
 from yolo3.inference.detector import YOLO
 from yolo3.inference.proposing import Job
+from yolo3.inference.runs.recording import Processed
 from yolo3.io.images import LoadedImage, fit_within, read_image
 from yolo3.io.runs import Run, Settings
-from yolo3.structures.detections import Detections
 from yolo3.visualize.drawing import draw_detections
 
 _JPEG_QUALITY = 90
 _LONGEST_JPEG_SIDE = 65_500
-
-
-class Processed(NamedTuple):
-    found: Detections  # down to the lowest score that is written
-    shown: Detections
-    size: tuple[int, int]
-    sideways: bool
-    best_score: float
-    trained_on: bool = False
-    drawn: bytes | None = None
 
 
 class Processor:

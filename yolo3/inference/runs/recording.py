@@ -9,19 +9,29 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NoReturn
+from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.errors import Yolo3Error
-from yolo3.inference.runs.processing import Processed
 from yolo3.inference.runs.run_folder import JOURNAL, RunFolder
 from yolo3.io.output_folder import OutputFolder
 from yolo3.io.runs import RUN_FILE, Failure, Run, encode_record
+from yolo3.structures.detections import Detections
 
 log = logging.getLogger(__name__)
 
 # One image's name can cause these. Any other error, such as a full disk, would affect every image.
 _FILE_NAME_ERRORS = (errno.ENAMETOOLONG, errno.ENOTDIR, errno.EISDIR, errno.EEXIST, errno.EINVAL, errno.EILSEQ)
+
+
+class Processed(NamedTuple):
+    found: Detections  # down to the lowest score that is written
+    shown: Detections
+    size: tuple[int, int]
+    sideways: bool
+    best_score: float
+    trained_on: bool = False
+    drawn: bytes | None = None
 
 
 class Recorder:

@@ -17,8 +17,8 @@ from yolo3.datasets.formats.coco import default_category_ids
 from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.detector import frame_image
 from yolo3.inference.proposing import Job
-from yolo3.inference.runs.processing import Processed, Processor
-from yolo3.inference.runs.recording import recording
+from yolo3.inference.runs.processing import Processor
+from yolo3.inference.runs.recording import Processed, recording
 from yolo3.inference.runs.run_folder import VIDEO_FILE, run_folder
 from yolo3.io.images import Pixels
 from yolo3.io.runs import Run, frame_name
