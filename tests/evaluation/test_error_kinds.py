@@ -6,8 +6,8 @@ import pytest
 from support import random_scene, table
 
 from yolo3 import evaluate
-from yolo3.evaluation.diagnostics.error_kinds import Kind, analyse_errors
-from yolo3.evaluation.diagnostics.similar_classes import read_groups, similarity
+from yolo3.evaluation.diagnostics.error_kinds import Kind
+from yolo3.evaluation.diagnostics.similar_classes import similarity
 
 
 def at(x, height=10):
@@ -31,8 +31,9 @@ FOUND = table(
 
 
 def test_one_error_of_each_kind():
-    errors = analyse_errors(evaluate(TRUTH, FOUND))
+    errors = evaluate(TRUTH, FOUND).analysis
     assert errors.counts() == dict.fromkeys(Kind, 1) | {Kind.MISSED: 4}
+    assert errors.counts(at_any_score=True) == dict.fromkeys(Kind, 1) | {Kind.CORRECT: 2, Kind.MISSED: 3}
     # AP is 1/2 for car, 1/4 for cat and 0 for dog. Each value is what the three gain together.
     assert {kind: 3 * gain for kind, gain in errors.gains().items()} == pytest.approx(
         {
@@ -47,7 +48,7 @@ def test_one_error_of_each_kind():
 
 
 def test_the_confusion_matrix_by_hand():
-    assert analyse_errors(evaluate(TRUTH, FOUND)).confusion().tolist() == [
+    assert evaluate(TRUTH, FOUND).confusion.matrix.tolist() == [
         [0, 1, 0, 1],  # car: one taken for a cat, one missed
         [0, 1, 0, 1],  # cat
         [0, 1, 0, 0],  # dog
@@ -57,7 +58,7 @@ def test_the_confusion_matrix_by_hand():
 
 def test_groups_from_a_file_or_from_supercategories():
     Path("groups.txt").write_text("\ufeffCat, car\r\n\r\n")
-    kinds = analyse_errors(evaluate(TRUTH, FOUND), read_groups(Path("groups.txt"))).kinds
+    kinds = evaluate(TRUTH, FOUND, similar="groups.txt").analysis.kinds
     assert kinds[-2:].tolist() == [Kind.OTHER_CLASS, Kind.SIMILAR_CLASS]
     assert similarity(replace(TRUTH, supercategories=["a", "b", "a"]))[0].tolist() == [True, False, True]
 
@@ -66,8 +67,10 @@ def test_groups_from_a_file_or_from_supercategories():
 @pytest.mark.parametrize("seed", range(5))
 def test_every_view_reconciles(seed, protocol):
     result = evaluate(*random_scene(seed), protocol=protocol, score=0.35, class_iou={"b": 0.7})
-    errors = analyse_errors(result)
-    matrix, kinds = errors.confusion(), errors.counts()
+    matrix, errors = result.confusion.matrix, result.analysis
+    kinds = errors.counts()
+    assert np.array_equal(matrix, errors.confusion())  # from the shown detections alone, and from all
+    assert matrix[:-1, :-1].sum() - matrix.trace() <= kinds[Kind.SIMILAR_CLASS] + kinds[Kind.OTHER_CLASS]
     tp, fp, fn = np.array([(each.counts.tp, each.counts.fp, each.counts.fn) for each in result.classes.values()]).T
     assert matrix.min() >= 0 and np.array_equal(matrix.diagonal()[:-1], tp)
     assert np.array_equal(matrix.sum(axis=0)[:-1], tp + fp) and np.array_equal(matrix.sum(axis=1)[:-1], tp + fn)

@@ -29,8 +29,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     add_force(group)
     group.add_argument("--similar", type=Path, metavar="FILE", help="groups of similar classes, one group a line")
-    group.add_argument("--no-report", action="store_true", help="write no page, plots or CSV")
+    group.add_argument("--no-report", action="store_true", help="write no page, plots or CSV files")
     group.add_argument("--recall", action="store_true", help="with --no-report: still give the class-blind recall")
+    group.add_argument("--analysis", action="store_true", help="with --no-report: still give slices and calibration")
     group.add_argument("-np", "--no-plot", action="store_true", help="leave the PNG plots out of the report")
     group.add_argument("-na", "--no-animation", action="store_true", help="leave the images out of the report")
     group.add_argument("-q", "--quiet", action="store_true", help="print the mAP alone")
@@ -39,18 +40,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> None:
     # The report comes in a second step, so that the figures are printed before it is drawn.
     given = keywords(arguments, "quiet", "no_report", "output")
-    given["recall"] = arguments.recall or not arguments.no_report
+    given |= {name: given[name] or not arguments.no_report for name in ("recall", "analysis")}
     result = yolo3.evaluate(**given)
     if arguments.quiet:
         log.info("Labels: %s", result.dataset)
     else:
         _print_details(result, given["recall"])
+        if given["analysis"]:
+            _print_analysis(result)
     print(f"mAP = {percent(result.map, 2)}% ({result.caption})", flush=True)
     if arguments.explain:
         _print_verdicts(result.explanation)
     log_warnings(result.warnings)
     if not arguments.no_report:
-        settings = {name: given[name] for name in ("similar", "no_plot", "no_animation", "encoding", "force")}
+        settings = {name: given[name] for name in ("no_plot", "no_animation", "force")}
         page = yolo3.write_report(result, arguments.output, **settings)
         if not arguments.quiet:
             print(f"Report: {page}")
@@ -95,6 +98,15 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
     if with_proposals:
         per_image, best_iou, recall = result.proposals
         print(f"Class-blind: {per_image:.1f} proposals per image, mean best IoU {best_iou:.1%}, recall {recall:.1%}")
+
+
+def _print_analysis(result: "Evaluation") -> None:
+    for division, parts in result.slices.items():
+        weakest_first = sorted(parts.items(), key=lambda part: part[1].map) if division == "folder" else parts.items()
+        figures = listed(f"{name} {percent(part.map)}" for name, part in weakest_first)
+        print(f"Slices ({division}): {printable(figures)}")
+    if result.calibration and (error := result.calibration.error_at_threshold) is not None:
+        print(f"Calibration: the scores that pass are {percent(error)} points from their precision, on average")
 
 
 def _print_verdicts(verdicts: "list[Verdict]") -> None:

@@ -1,11 +1,14 @@
 """`evaluate`: score detections, and write the figures or a report."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
 from yolo3.commands.inputs import ScoringOptions
+from yolo3.datasets.results import DetectionsLike
+from yolo3.evaluation.diagnostics.similar_classes import read_groups
 from yolo3.evaluation.result import Evaluation
-from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
+from yolo3.evaluation.scoring import LabelsLike, score_detections
 from yolo3.io.files import PathLike, optional_path
 from yolo3.io.json_results import check_json_destination, write_json
 from yolo3.io.thresholds_file import ThresholdsLike
@@ -19,6 +22,7 @@ def evaluate(
     thresholds: ThresholdsLike | None = None,
     explain: bool = False,
     recall: bool = False,
+    analysis: bool = False,
     json: PathLike | None = None,
     output: PathLike | None = None,
     similar: PathLike | None = None,
@@ -34,6 +38,7 @@ def evaluate(
         detections: A path, a `BoxTable`, or {image name: Detections}. By default the run in `result/`.
         score, thresholds: Where TP, FP and FN are counted. By default where the run drew its boxes, or else 0.3.
         explain, recall: Also put the result's `explanation` and `proposals` into the JSON.
+        analysis: Also put the gains, `slices` and `calibration` into the JSON. With `output`, they always are.
         json: A file for the figures.
         output: A folder for the report.
         similar, no_plot, no_animation: As in `write_report`.
@@ -41,13 +46,12 @@ def evaluate(
     """
     check_json_destination(json, force)
     result = score_detections(ground_truth, detections, score=score, thresholds=thresholds, **options)
+    if similar:
+        result.similar = read_groups(Path(similar), options.get("encoding", "utf-8"))
     if json:
-        write_json(json, result.as_dict(with_proposals=recall or bool(output), with_explanation=explain))
+        write_json(json, result.as_dict(recall or bool(output), explain, analysis or bool(output)))
     if output:
-        encoding = options.get("encoding", "utf-8")
-        write_report(
-            result, output, similar=similar, no_plot=no_plot, no_animation=no_animation, encoding=encoding, force=force
-        )
+        write_report(result, output, no_plot=no_plot, no_animation=no_animation, force=force)
     return result
 
 
@@ -61,7 +65,7 @@ def write_report(
     encoding: str = "utf-8",
     force: bool = False,
 ) -> Path:
-    """Write an evaluation's HTML report, plots and CSV, and return the page's path.
+    """Write an evaluation's HTML report, plots and CSV files, and return the page's path.
 
     Args:
         result: From `evaluate`.
@@ -72,10 +76,8 @@ def write_report(
         encoding: The encoding of `similar`.
         force: Also replace files that cannot be made again.
     """
-    from yolo3.evaluation.diagnostics.similar_classes import read_groups
     from yolo3.visualize.report.writing import write_files
 
-    groups = read_groups(Path(similar), encoding) if similar else None
-    return write_files(
-        result, optional_path(output), similar=groups, plots=not no_plot, with_gallery=not no_animation, force=force
-    )
+    if similar:
+        result = replace(result, similar=read_groups(Path(similar), encoding))
+    return write_files(result, optional_path(output), plots=not no_plot, with_gallery=not no_animation, force=force)

@@ -65,8 +65,12 @@ def summarise(table: MatchTable) -> tuple[list[float], Doubles]:
         "AR large": recall[_LARGE],
     }
     figures = [_mean_of_defined(values[name]) for name in FIGURE_NAMES]
-    class_aps = np.where(table.objects > 0, precision[_ALL].mean(axis=(0, 2)), np.nan)
-    return figures, class_aps
+    return figures, np.where(table.objects > 0, precision[_ALL].mean(axis=(0, 2)), np.nan)
+
+
+def class_aps(table: MatchTable, area: int) -> Doubles:
+    """AP@[.5:.95] in one of `COCO_AREAS`; -1 for a class without objects there."""
+    return precision_and_recall(table, area)[0].mean(axis=(0, 2))
 
 
 def precision_and_recall(table: MatchTable, area: int) -> tuple[Doubles, Doubles]:

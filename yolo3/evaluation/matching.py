@@ -202,10 +202,14 @@ def _rows_in_busy_cells(truth_cells: Indices, cells: Indices, cap: int) -> Indic
     return np.flatnonzero(is_busy[slots])
 
 
+def object_areas(truth: BoxTable) -> Doubles:
+    return box_areas(truth.boxes) if truth.mask_areas is None else truth.mask_areas
+
+
 def _counted_bits(truth: BoxTable, protocol: Protocol) -> Indices:
     if protocol != "coco":
         return np.where(truth.ignored, 0, WORKING_BIT)
-    areas = box_areas(truth.boxes) if truth.mask_areas is None else truth.mask_areas
+    areas = object_areas(truth)
     bits = np.zeros(len(areas), np.int64)
     for (low, high), area_bits in zip(COCO_AREAS, _AREA_BITS, strict=True):
         bits |= np.where((areas >= low) & (areas <= high), area_bits, 0)

@@ -4,22 +4,30 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.pairing import TrainingImages
+from yolo3.errors import require_choice
 from yolo3.evaluation.coco_summary import summarise
 from yolo3.evaluation.curves import NO_COUNTS, Counts, Curve, class_curves
+from yolo3.evaluation.diagnostics import tables
+from yolo3.evaluation.diagnostics.calibration import Calibration, calibration
+from yolo3.evaluation.diagnostics.error_kinds import ErrorAnalysis, Kind, analyse_errors
 from yolo3.evaluation.diagnostics.explain import Verdict, explain
+from yolo3.evaluation.diagnostics.similar_classes import Groups
+from yolo3.evaluation.diagnostics.slices import Slice, slices
+from yolo3.evaluation.diagnostics.suspect_labels import Suspects, suspect_labels
 from yolo3.evaluation.matching import MatchTable, Protocol
 from yolo3.evaluation.proposals import ProposalRecall, proposal_recall
 from yolo3.io.runs import Run
-from yolo3.structures.boxes import Doubles
+from yolo3.structures.boxes import Doubles, Indices
 
 JSON_VERSION = 1
 PROTOCOL_NAMES = {"voc": "VOC all-point", "voc07": "VOC2007 11-point", "coco": "COCO"}
+Table = Literal["classes", "matches", "images", "suspect_labels"]
 
 
 def rows_to_columns(rows: list[dict[str, Any]]) -> dict[str, list[Any]]:
@@ -39,6 +47,17 @@ class ClassResult:
 
     def as_dict(self) -> dict[str, float]:
         return {name: value for name, value in vars(self).items() if name != "counts"} | self.counts.as_dict()
+
+
+class ErrorKind(NamedTuple):
+    at_threshold: int
+    at_any_score: int
+    gain: float  # in `map_at_iou`, if those at any score were fixed
+
+
+class Confusion(NamedTuple):
+    classes: list[str]  # those that have objects, then "background"
+    matrix: Indices  # rows are labels, and columns detections
 
 
 @dataclass(eq=False, repr=False)
@@ -61,6 +80,7 @@ class Evaluation:
     images_without_detections: int = 0
     training_images: TrainingImages | None = None  # None unless the model remembers what it was trained on
     warnings: list[str] = field(default_factory=list)
+    similar: Groups | None = None
 
     @property
     def protocol(self) -> Protocol:
@@ -132,6 +152,41 @@ class Evaluation:
         """The mAP that other tools would give, each with the rules that change it."""
         return explain(self.matches)
 
+    @cached_property
+    def analysis(self) -> ErrorAnalysis:
+        return analyse_errors(self.matches, self.thresholds, self.similar)
+
+    @cached_property
+    def _analysis_at_threshold(self) -> ErrorAnalysis:
+        return vars(self).get("analysis") or analyse_errors(
+            self.matches, self.thresholds, self.similar, only_shown=True
+        )
+
+    @cached_property
+    def errors(self) -> dict[str, ErrorKind]:
+        """For each kind, such as "background": its counts `at_threshold` and `at_any_score`, and its `gain` in mAP."""
+        counts, totals, gains = self.analysis.counts(), self.analysis.counts(at_any_score=True), self.analysis.gains()
+        return {kind.label: ErrorKind(counts[kind], totals[kind], gains.get(kind, 0.0)) for kind in Kind}
+
+    @cached_property
+    def confusion(self) -> Confusion:
+        """The `classes`, with "background" last, and their `matrix`. Rows are labels, and columns are detections."""
+        return Confusion([*self.classes, "background"], self._analysis_at_threshold.confusion())
+
+    @cached_property
+    def slices(self) -> dict[str, dict[str, Slice]]:
+        """By "size", "folder", "truncated" and "occluded": each part's `map`, `objects`, `recall` and `classes`."""
+        return slices(self.matches, self.thresholds)
+
+    @cached_property
+    def calibration(self) -> Calibration | None:
+        """The calibration `error`, its `error_at_threshold`, and the `bins` of the reliability diagram."""
+        return calibration(self.analysis)
+
+    @cached_property
+    def suspects(self) -> Suspects:
+        return suspect_labels(self.matches)
+
     @property
     def threshold(self) -> float | None:
         """The score at which the counts are taken, or None if the classes have their own."""
@@ -155,6 +210,10 @@ class Evaluation:
         return "each class's IoU" if self.iou is None else f"IoU {self.iou:g}"
 
     @property
+    def map_at_iou_in_words(self) -> str:
+        return "mAP" if self.protocol != "coco" else "AP50" if self.iou == 0.5 else f"AP at {self.iou_in_words}"
+
+    @property
     def measure(self) -> str:
         """What `map` is, in words."""
         return f"{PROTOCOL_NAMES[self.protocol]}, {'IoU 0.50:0.95' if self.protocol == 'coco' else self.iou_in_words}"
@@ -170,8 +229,11 @@ class Evaluation:
             return self.measure
         return f"{self.measure}; {'training score' if self.is_training_score else 'held-out images'}"
 
-    def as_dict(self, with_proposals: bool = False, with_explanation: bool = False) -> dict[str, Any]:
+    def as_dict(
+        self, with_proposals: bool = False, with_explanation: bool = False, with_analysis: bool = False
+    ) -> dict[str, Any]:
         """The content of the JSON file."""
+        analysis = self._analysis_as_dict() if with_analysis else {}
         content = {
             "format": "yolo3 evaluation",
             "version": JSON_VERSION,
@@ -191,14 +253,33 @@ class Evaluation:
             "images_without_detections": self.images_without_detections,
             "classes": {name: result.as_dict() for name, result in self.classes.items()},
             "classes_without_objects": self.classes_without_objects,
+            "errors": {kind.label: count for kind, count in self._analysis_at_threshold.counts().items()},
+            "confusion": {"classes": self.confusion.classes, "matrix": self.confusion.matrix.tolist()},
+            **analysis,
             "warnings": self.warnings,
         }
         if with_explanation:
             content["explain"] = {each.tool: {"map": each.map, "steps": dict(each.steps)} for each in self.explanation}
         return content
 
-    def to_columns(self) -> dict[str, list[Any]]:
-        """A row for each of `classes`, as `pandas.DataFrame` takes it."""
+    def _analysis_as_dict(self) -> dict[str, Any]:
+        return {
+            "errors_at_any_score": {name: kind.at_any_score for name, kind in self.errors.items()},
+            "gains": {name: kind.gain for name, kind in self.errors.items()},
+            "slices": {by: {name: part._asdict() for name, part in parts.items()} for by, parts in self.slices.items()},
+            "calibration": self.calibration and self.calibration.as_dict(),
+        }
+
+    def to_columns(self, table: Table = "classes") -> dict[str, Any]:
+        """A table of the report, as `pandas.DataFrame` takes it: "classes", "matches", "images" or "suspect_labels"."""
+        require_choice("table", table, Table)
+        match table:
+            case "matches":
+                return tables.match_columns(self.analysis)
+            case "images":
+                return tables.image_columns(self._analysis_at_threshold)
+            case "suspect_labels":
+                return tables.suspect_columns(self.suspects, self.matches)
         return rows_to_columns([{"class": name, **result.as_dict()} for name, result in self.classes.items()])
 
     def _repr_html_(self) -> str:
@@ -206,7 +287,7 @@ class Evaluation:
             return f"<tr>{''.join(f'<{tag}>{escape(str(cell))}</{tag}>' for cell in cells)}</tr>"
 
         def figures(ap: float, counts: Counts) -> list[object]:
-            shares = (f"{100 * share:.1f}" for share in (counts.precision, counts.recall))
+            shares = f"{100 * counts.precision:.1f}" if counts.tp + counts.fp else "–", f"{100 * counts.recall:.1f}"
             return [counts.tp + counts.fn, f"{100 * ap:.2f}", counts.tp, counts.fp, counts.fn, *shares]
 
         caption = f"mAP {self.map:.2%} ({self.caption}); counts at {self.threshold_in_words}"
