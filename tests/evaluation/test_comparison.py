@@ -1,10 +1,12 @@
+import json
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from support import random_scene
 
-from yolo3 import evaluate
+from yolo3 import compare, evaluate
 from yolo3.evaluation.comparison import bootstrap
 from yolo3.evaluation.curves import SAMPLED_RECALLS
 from yolo3.evaluation.resampled_totals import RunningTotal, Weights
@@ -74,5 +76,16 @@ def test_a_large_set_gets_nearly_the_same_interval_from_fewer_resamples(monkeypa
     plain = bootstrap(a, b)
     monkeypatch.setattr("yolo3.evaluation.comparison._MANY_OBJECTS", 1000)
     quick = bootstrap(a, b)
-    assert (plain.resamples, quick.resamples, bootstrap(a, b, 1000).map) == (1000, 200, plain.map)
+    assert (plain.resamples, quick.resamples, bootstrap(a, b, resamples=1000).map) == (1000, 200, plain.map)
     assert quick.map[2:4] == pytest.approx(plain.map[2:4], abs=0.1 * (plain.map.high - plain.map.low))
+
+
+@pytest.mark.slow
+def test_each_further_run_is_compared_with_the_first():
+    truth, found = random_scene(0, images=80)
+    half, nearly = (found[np.arange(len(found)) % step > 0] for step in (2, 300))
+    three = compare(nearly, half, found, found, ground_truth=truth, json="three.json", output="three")
+    assert [pair.map.verdict for pair in three.pairs] == ["A is better", "within noise", "within noise"]
+    assert three.more[0].map[:5] == compare(nearly, found, ground_truth=truth).map[:5]
+    assert json.loads(Path("three.json").read_text())["more"][1]["map"] == three.more[1].map.as_dict()
+    assert compare(half, half, found, ground_truth=truth).more[0].map.verdict == "C is better"

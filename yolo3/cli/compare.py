@@ -1,5 +1,6 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from string import ascii_uppercase
 from typing import TYPE_CHECKING
 
 import yolo3
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("a", type=Path, metavar="A", help="the old detections, or a run's output folder")
     parser.add_argument("b", type=Path, metavar="B", help="the new ones")
+    parser.add_argument("more", type=Path, nargs="*", metavar="C", help="further ones, each compared with A")
     add_scoring(parser, with_detections=False)
     group = parser.add_argument_group("output")
     group.add_argument(
@@ -31,16 +33,23 @@ def _cells(each: "Difference") -> list[str]:
 
 
 def run(arguments: Namespace) -> None:
-    comparison = yolo3.compare(**keywords(arguments))
-    a, b = comparison.a, comparison.b
+    paths = [arguments.a, arguments.b, *arguments.more]
+    comparison = yolo3.compare(*paths, **keywords(arguments, "a", "b", "more"))
+    a, pairs = comparison.a, comparison.pairs
     log_warnings(comparison.warnings)
-    print(f"A: {arguments.a}\nB: {arguments.b}")
+    for side, path in zip(ascii_uppercase, paths, strict=False):
+        print(f"{side}: {path}")
     print_labels(a.dataset)
-    caption = b.caption if b.is_training_score else a.caption
+    caption = next((pair.b.caption for pair in pairs if pair.b.is_training_score), a.caption)
     print(f"{caption}; {comparison.resamples:,} resamples of {a.image_count:,} images\n")
-    header = ["Class", "AP of A", "AP of B", "B - A", "95% interval", "Verdict"]
-    rows = [[name, *_cells(each)] for name, each in comparison.classes.items()]
-    print_table(header, rows, [["all", *_cells(comparison.map)]])
-    print("Go by the last row: one class in twenty leaves its interval by chance.")
+    for pair in pairs:
+        header = ["Class", "AP of A", f"AP of {pair.map.side}", f"{pair.map.side} - A", "95% interval", "Verdict"]
+        rows = [[name, *_cells(each)] for name, each in pair.classes.items()]
+        print_table(header, rows, [["all", *_cells(pair.map)]])
+        print(end="\n" if comparison.more else "")
+    if comparison.more:
+        rows = [[pair.map.side, *_cells(pair.map)] for pair in sorted(pairs, key=lambda pair: -pair.map.b)]
+        print_table(["Run", "mAP of A", "Its mAP", "Change", "95% interval", "Verdict"], rows)
+    print(f"Go by the last {'table' if comparison.more else 'row'}: one class in twenty leaves its interval by chance.")
     if not arguments.no_plot:
         print(f"Plots: {arguments.output / 'plots'}")

@@ -1,15 +1,18 @@
 """Is one set of detections better than another? A paired bootstrap over the images."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from string import ascii_uppercase
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from yolo3.datasets.results import DetectionsLike
 from yolo3.errors import Yolo3Error
 from yolo3.evaluation.resampled_totals import Weights
 from yolo3.evaluation.resampling import resampled_ap
 from yolo3.evaluation.result import Evaluation, rows_to_columns
-from yolo3.evaluation.scoring import DetectionsLike, LabelsLike, score_detections
+from yolo3.evaluation.scoring import LabelsLike, score_detections
 from yolo3.io.forks import forked_map
 from yolo3.structures.boxes import Doubles
 
@@ -25,15 +28,17 @@ class Difference(NamedTuple):
     low: float  # of the 95% interval of b - a
     high: float
     objects: int
+    side: str = "B"  # the letter of the one that is compared with A
 
     @property
     def verdict(self) -> str:
         if self.objects < _MIN_OBJECTS:
             return "too few objects"
-        return "B is better" if self.low > 0 else "A is better" if self.high < 0 else "within noise"
+        return f"{self.side} is better" if self.low > 0 else "A is better" if self.high < 0 else "within noise"
 
     def as_dict(self) -> dict[str, Any]:
-        return self._asdict() | {"difference": self.b - self.a, "verdict": self.verdict}
+        figures = {name: value for name, value in self._asdict().items() if name != "side"}
+        return figures | {"difference": self.b - self.a, "verdict": self.verdict}
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,6 +50,7 @@ class Comparison:
         classes: The same for each class's AP, by name.
         a, b: Each side's `Evaluation`.
         resamples: How many were drawn.
+        more: A `Comparison` with A for each run after the second.
     """
 
     map: Difference
@@ -53,51 +59,62 @@ class Comparison:
     b: Evaluation
     seed: int
     resamples: int
+    more: tuple["Comparison", ...] = ()
+
+    @property
+    def pairs(self) -> list["Comparison"]:
+        """This one, and `more`."""
+        return [self, *self.more]
 
     @property
     def warnings(self) -> list[str]:
-        """Those of both sides."""
-        return [f"{side}: {each}" for side, result in (("A", self.a), ("B", self.b)) for each in result.warnings]
+        """Those of every side."""
+        sides = {"A": self.a} | {pair.map.side: pair.b for pair in self.pairs}
+        return [f"{side}: {each}" for side, result in sides.items() for each in result.warnings]
 
     def as_dict(self) -> dict[str, Any]:
         """The content of the JSON file."""
         header = {"format": "yolo3 comparison", "version": 1, "protocol": self.a.protocol, "seed": self.seed}
-        classes = {name: each.as_dict() for name, each in self.classes.items()}
-        return header | {"map": self.map.as_dict(), "classes": classes}
+        more = {"more": [each._figures() for each in self.more]} if self.more else {}
+        return header | self._figures() | more
+
+    def _figures(self) -> dict[str, Any]:
+        return {"map": self.map.as_dict(), "classes": {name: each.as_dict() for name, each in self.classes.items()}}
 
     def to_columns(self) -> dict[str, list[Any]]:
         """A row for each of `classes`, as `pandas.DataFrame` takes it."""
         return rows_to_columns([{"class": name, **each.as_dict()} for name, each in self.classes.items()])
 
     def __repr__(self) -> str:
-        return f"<Comparison: mAP {self.map.a:.2%} and {self.map.b:.2%}, {self.map.verdict}>"
+        others = "; ".join(f"{pair.map.b:.2%}, {pair.map.verdict}" for pair in self.pairs)
+        return f"<Comparison: mAP {self.map.a:.2%} and {others}>"
 
 
-def evaluate_both(
-    ground_truth: LabelsLike | None, a: DetectionsLike, b: DetectionsLike, **keywords: Any
-) -> tuple[Evaluation, Evaluation]:
-    """Both sides against A's labels, without the images that either model was trained on if enough are left."""
+def evaluate_all(ground_truth: LabelsLike | None, runs: Sequence[DetectionsLike], **keywords: Any) -> list[Evaluation]:
+    """All against A's labels, without the images that any model was trained on if enough are left."""
+    if len(runs) > len(ascii_uppercase):
+        raise Yolo3Error(f"got {len(runs)} runs, but at most {len(ascii_uppercase)} can be compared at once")
     include_training = keywords.pop("include_training", False)
-    first = score_detections(ground_truth, a, include_training=True, **keywords)
+    first = score_detections(ground_truth, runs[0], include_training=True, **keywords)
     keywords.pop("split", None)  # A's labels are that split already
-    second = score_detections(first.labels, b, include_training=True, **keywords)
-    seen = {name for side in (first, second) if side.training_images for name in side.training_images.scored}
+    sides = [first, *(score_detections(first.labels, run, include_training=True, **keywords) for run in runs[1:])]
+    seen = {name for side in sides if side.training_images for name in side.training_images.scored}
     if include_training or not seen:
-        return first, second
+        return sides
     if first.image_count - len(seen) == 1:
-        second.warnings.append("Only one image is held out, too few to compare on, so the training images count too.")
-        return first, second
-    keywords["also_trained_on"] = seen
-    return score_detections(first.labels, a, **keywords), score_detections(first.labels, b, **keywords)
+        sides[1].warnings.append("Only one image is held out, too few to compare on, so the training images count too.")
+        return sides
+    return [score_detections(first.labels, run, also_trained_on=seen, **keywords) for run in runs]
 
 
-def bootstrap(a: Evaluation, b: Evaluation, resamples: int | None = None, seed: int = 0) -> Comparison:
-    if list(a.matches.truth.images) != list(b.matches.truth.images) or list(a.classes) != list(b.classes):
-        raise Yolo3Error(
-            f"the two sides cover different images ({a.image_count} and {b.image_count}); give `split` for both"
-        )
-    if a.measure != b.measure:
-        raise Yolo3Error(f"the two sides were scored differently: {a.measure} and {b.measure}")
+def bootstrap(a: Evaluation, *others: Evaluation, resamples: int | None = None, seed: int = 0) -> Comparison:
+    """Each of `others` against `a`, on the same draws."""
+    for side, b in zip(ascii_uppercase[1:], others, strict=False):
+        if list(a.matches.truth.images) != list(b.matches.truth.images) or list(a.classes) != list(b.classes):
+            counts = f"{a.image_count} and {b.image_count}"
+            raise Yolo3Error(f"A and {side} cover different images ({counts}); give `split` for both")
+        if a.measure != b.measure:
+            raise Yolo3Error(f"A and {side} were scored differently: {a.measure} and {b.measure}")
     total = int(a.matches.objects.sum())
     is_abridged = resamples is None and total >= _MANY_OBJECTS
     if resamples is None:
@@ -106,23 +123,27 @@ def bootstrap(a: Evaluation, b: Evaluation, resamples: int | None = None, seed: 
         raise Yolo3Error("an interval needs at least 100 resamples, and a seed of 0 or more")
     if a.image_count < 2:
         raise Yolo3Error("one image cannot tell a difference from noise; compare on more")
-    changes = _resampled_changes(a, b, _draw_weights(a.image_count, resamples, seed))
+    base, *resampled = _resampled_aps([a, *others], _draw_weights(a.image_count, resamples, seed))
 
-    def difference(ap_a: float, ap_b: float, draws: Doubles, objects: int) -> Difference:
+    def interval(draws: Doubles, objects: int) -> tuple[float, float, int]:
         draws = draws[~np.isnan(draws)]
         if is_abridged and objects >= _BELL_SHAPED_OBJECTS:
             low, high = (draws.mean() + 1.96 * draws.std(ddof=1) * np.array([-1, 1])).tolist()
         else:
             low, high = np.quantile(draws, [0.025, 0.975]).tolist()
-        return Difference(ap_a, ap_b, low, high, objects)
+        return low, high, objects
 
-    by_class = zip(a.classes, changes, strict=True)
-    classes = {
-        name: difference(a.classes[name].ap, b.classes[name].ap, draws, a.classes[name].objects)
-        for name, draws in by_class
-    }
-    overall = np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)
-    return Comparison(difference(a.map, b.map, overall, total), classes, a, b, int(seed), int(resamples))
+    pairs = []
+    for side, b, aps in zip(ascii_uppercase[1:], others, resampled, strict=False):
+        changes = aps - base
+        classes = {
+            name: Difference(each.ap, b.classes[name].ap, *interval(draws, each.objects), side)
+            for (name, each), draws in zip(a.classes.items(), changes, strict=True)
+        }
+        mean_changes = np.nanmean(changes[:, ~np.isnan(changes).all(axis=0)], axis=0)
+        overall = Difference(a.map, b.map, *interval(mean_changes, total), side)
+        pairs.append(Comparison(overall, classes, a, b, int(seed), int(resamples)))
+    return replace(pairs[0], more=tuple(pairs[1:]))
 
 
 def _draw_weights(images: int, resamples: int, seed: int) -> Weights:
@@ -133,9 +154,10 @@ def _draw_weights(images: int, resamples: int, seed: int) -> Weights:
     return Weights(counts.T)
 
 
-def _resampled_changes(a: Evaluation, b: Evaluation, weights: Weights) -> Doubles:
-    """(classes, resamples): B's AP minus A's."""
-    largest_first = sorted(a.curves, key=lambda class_id: -a.curves[class_id].objects)
-    jobs = [(side, class_id) for class_id in largest_first for side in (a, b)]
+def _resampled_aps(sides: Sequence[Evaluation], weights: Weights) -> list[Doubles]:
+    """For each side: (classes, resamples)."""
+    curves = sides[0].curves
+    largest_first = sorted(curves, key=lambda class_id: -curves[class_id].objects)
+    jobs = [(side, class_id) for class_id in largest_first for side in sides]
     aps = dict(zip(jobs, forked_map(lambda job: resampled_ap(job[0].matches, job[1], weights), jobs), strict=True))
-    return np.array([aps[b, class_id] - aps[a, class_id] for class_id in a.curves])
+    return [np.array([aps[side, class_id] for class_id in curves]) for side in sides]
