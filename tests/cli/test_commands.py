@@ -29,7 +29,13 @@ def test_cartuchos_layout_and_flags(cli, cartucho):
     assert not Path("output").exists()
     said = cli("evaluate", "-na", "-np", "-q", "-i", "cow", "--set-class-iou", "cat", "0.7", "--json", "r.json")
     assert said.out == "mAP = 50.00% (VOC all-point, each class's IoU)\n"
-    assert sorted(path.name for path in Path("output").glob("[!.]*")) == ["classes.csv", "report.html"]
+    assert {path.stem for path in Path("output").glob("[!.]*")} == {
+        "report",
+        "classes",
+        "images",
+        "matches",
+        "suspect_labels",
+    }
     content = json.loads(Path("r.json").read_text())
     assert (content["protocol"], content["map"], content["classes"]["dog"]["ap"]) == ("voc", 0.5, 1)
 

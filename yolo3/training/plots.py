@@ -13,7 +13,7 @@ from yolo3.models.network import Network
 from yolo3.structures.boxes import Doubles
 from yolo3.training.checkpoint import Epoch, best_epoch
 from yolo3.training.targets import assign
-from yolo3.visualize.canvas import BLUE, GREY, INK, ORANGE, PINK, SKY, VERMILION, framed, png, short
+from yolo3.visualize.canvas import BLUE, GREY, INK, ORANGE, PINK, SKY, VERMILION, framed, png, shortened
 
 _HEAD_COLOURS = (ORANGE, SKY, PINK, "#f0e442")
 _MAX_DOTS = 5000
@@ -80,7 +80,14 @@ def grids_and_anchors(
             axes.add_patch(Rectangle(tuple(box[:2]), *(box[2:] - box[:2]), fill=False, color="white", lw=1.5))
             label = {"facecolor": "white", "lw": 0, "pad": 1}
             axes.text(
-                box[0], box[1], f"{short(name)}: anchor {anchor}", size=8, va="top", color=INK, bbox=label, clip_on=True
+                box[0],
+                box[1],
+                f"{shortened([name])[0]}: anchor {anchor}",
+                size=8,
+                va="top",
+                color=INK,
+                bbox=label,
+                clip_on=True,
             )
     figure.legend(loc="upper center", ncols=len(heads))
     return figure

@@ -1,9 +1,11 @@
 """What every plot shares: the style, the colours, and the way to a PNG."""
 
 import warnings
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from io import BytesIO
+from os.path import commonprefix
 from typing import Any, ParamSpec
 
 import matplotlib
@@ -70,12 +72,21 @@ def unit_square(axes: Any, title: str, x: str, y: str) -> None:
     axes.grid()
 
 
-def short(name: str) -> str:
-    name = "".join(character if character.isprintable() else "?" for character in name)
-    return name if len(name) <= _LONGEST_LABEL else name[: _LONGEST_LABEL - 1] + "…"
+def shortened(names: Sequence[str]) -> list[str]:
+    """Long names lose their middle. Where two would then be equal, the part that tells them apart is kept instead."""
+    whole = ["".join(character if character.isprintable() else "?" for character in name) for name in names]
+    half = _LONGEST_LABEL // 2
+    labels = [name if len(name) <= _LONGEST_LABEL else f"{name[: half - 1]}…{name[-half:]}" for name in whole]
+    for label in [label for label, count in Counter(labels).items() if count > 1]:
+        alike = [position for position, each in enumerate(labels) if each == label]
+        shared = commonprefix([whole[position] for position in alike])  # noqa: RUF071 (they are not paths)
+        start = max(0, len(shared) - half // 2)
+        for position in alike:
+            labels[position] = f"…{whole[position][start : start + _LONGEST_LABEL - 2]}…"
+    return labels
 
 
 def label_inches(names: list[str], size: float = 10) -> float:
     """Roughly the room that the longest name needs."""
-    widths = [sum(0.62 if character.isascii() else 1 for character in short(name)) for name in names]  # in em
+    widths = [sum(0.62 if character.isascii() else 1 for character in name) for name in shortened(names)]  # in em
     return 0.25 + size / 72 * max(widths)

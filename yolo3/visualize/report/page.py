@@ -4,13 +4,15 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
-import numpy as np
 
 from yolo3.evaluation.coco_summary import FIGURE_NAMES
 from yolo3.evaluation.diagnostics.error_kinds import Kind
+from yolo3.evaluation.diagnostics.slices import MOST_FOLDERS
+from yolo3.evaluation.result import Evaluation
 from yolo3.version import __version__
-from yolo3.visualize.report.findings import Findings
-from yolo3.visualize.series import FP_PER_IMAGE
+from yolo3.visualize.report.confusion import confusion_view
+from yolo3.visualize.report.gallery import SHOWN_SUSPECTS
+from yolo3.visualize.series import FP_PER_IMAGE, Series
 
 _MEANINGS = {
     Kind.CORRECT: "The right class in the right place",
@@ -23,9 +25,8 @@ _MEANINGS = {
 }
 
 
-def render_page(findings: Findings, cards: list[dict[str, Any]] | None) -> bytes:
-    """`cards` is None if the gallery was not wanted."""
-    result = findings.result
+def render_page(result: Evaluation, series: Series, gallery: dict[str, Any] | None) -> bytes:
+    """`gallery` is None if the images were not wanted."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
         autoescape=True,
@@ -45,26 +46,38 @@ def render_page(findings: Findings, cards: list[dict[str, Any]] | None) -> bytes
             for path in (result.dataset.path, result.detections_path)
         ],
         coco=dict(zip(FIGURE_NAMES, result.coco or (), strict=False)),
-        kinds=[(kind.label, _MEANINGS[kind], findings.kind_counts[kind], findings.gains.get(kind)) for kind in Kind],
-        cards=cards,
-        data=_chart_data(findings) | {"gallery": cards or []},
+        meanings={kind.label: meaning for kind, meaning in _MEANINGS.items()},
+        confusion=confusion_view(result.confusion),
+        between_classes=int(result.confusion.matrix[:-1, :-1].sum()) - result.counts.tp,
+        most_folders=MOST_FOLDERS,
+        suspects=_suspects(result),
+        gallery=gallery,
+        data=_chart_data(result, series) | {"gallery": gallery},
     )
     return page.encode(errors="replace")
 
 
-def _chart_data(findings: Findings) -> dict[str, Any]:
-    result, series = findings.result, findings.series
-    columns = zip(result.classes.items(), series.counts, series.precisions, series.miss_rates, strict=True)
-    labelled, detected = np.nonzero(findings.confusion)
+def _suspects(result: Evaluation) -> list[dict[str, Any]]:
+    columns = result.to_columns("suspect_labels")
+    shown = range(min(SHOWN_SUSPECTS, len(columns["image"])))
+    return [{name: column[row] for name, column in columns.items()} for row in shown]
+
+
+def _chart_data(result: Evaluation, series: Series) -> dict[str, Any]:
+    columns = zip(
+        result.curves, result.classes.items(), series.counts, series.precisions, series.miss_rates, strict=True
+    )
     return {
         "threshold": result.threshold,
         "thresholds": series.thresholds.tolist(),
         "fpPerImage": FP_PER_IMAGE.round(6).tolist(),
         "images": result.image_count,
         "kinds": [kind.label for kind in Kind],
-        "confusion": np.column_stack([labelled, detected, findings.confusion[labelled, detected]]).tolist(),
+        "names": list(result.matches.truth.class_names),
+        "calibration": result.calibration and result.calibration.as_dict(),
         "classes": [
             {
+                "id": class_id,
                 "name": name,
                 "evaluated": figures.as_dict(),
                 "tp": counts.tp.tolist(),
@@ -72,6 +85,6 @@ def _chart_data(findings: Findings) -> dict[str, Any]:
                 "precisions": precisions.round(4).tolist(),
                 "missRates": miss_rates.round(4).tolist(),
             }
-            for (name, figures), counts, precisions, miss_rates in columns
+            for class_id, (name, figures), counts, precisions, miss_rates in columns
         ],
     }

@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FormatStrFormatter, NullFormatter
 
 from yolo3.evaluation.coco_summary import RECALL_LEVELS
-from yolo3.evaluation.diagnostics.error_kinds import Kind
 from yolo3.evaluation.result import Evaluation
 from yolo3.structures.boxes import Doubles, Indices
 from yolo3.visualize.canvas import (
@@ -22,13 +21,14 @@ from yolo3.visualize.canvas import (
     framed,
     label_inches,
     png,
-    short,
+    shortened,
     unit_square,
 )
-from yolo3.visualize.report.findings import Findings
-from yolo3.visualize.series import FP_PER_IMAGE
+from yolo3.visualize.report.confusion import confusion_view
+from yolo3.visualize.series import FP_PER_IMAGE, Series
 
 _MAX_ROWS = 100  # with more classes, a plot shows those with the most objects
+_MAX_COUNTS = 600  # the largest are written into the confusion matrix
 
 
 def _class_lines(axes: Any, names: list[str], x: Doubles, lines: Sequence[Doubles], corner: str) -> None:
@@ -37,26 +37,25 @@ def _class_lines(axes: Any, names: list[str], x: Doubles, lines: Sequence[Double
         handles, labels = list(axes.collections), ["each class"]
     else:
         handles = [axes.plot(x, y, color=colour, lw=1.5)[0] for y, colour in zip(lines, PALETTE, strict=False)]
-        labels = list(map(short, names))
+        labels = shortened(names)
     if len(lines) > 1:
         handles, labels = [*axes.plot(x, np.mean(lines, axis=0), color=INK, lw=2.5), *handles], ["mean", *labels]
     axes.legend(handles, labels, loc=corner)
 
 
 @png
-def precision_recall(findings: Findings) -> Figure:
-    result = findings.result
+def precision_recall(result: Evaluation, series: Series) -> Figure:
     figure, axes = framed(7, 5)
-    _class_lines(axes, list(result.classes), RECALL_LEVELS, findings.series.precisions, "lower left")
+    _class_lines(axes, list(result.classes), RECALL_LEVELS, series.precisions, "lower left")
     title = f"Precision and recall at {result.iou_in_words}: mAP {result.map_at_iou:.1%}"
     unit_square(axes, title, "Recall", "Precision")
     return figure
 
 
 @png
-def against_threshold(findings: Findings) -> Figure:
+def against_threshold(result: Evaluation, series: Series) -> Figure:
     figure, axes = framed(7, 5)
-    thresholds, total = findings.series.thresholds, findings.series.total
+    thresholds, total = series.thresholds, series.total
     precision = np.where(total.tp + total.fp > 0, total.precision, np.nan)
     for values, label, colour, style in (
         (precision, "precision", BLUE, "--"),
@@ -73,9 +72,9 @@ def against_threshold(findings: Findings) -> Figure:
 
 
 @png
-def miss_rate(findings: Findings) -> Figure:
+def miss_rate(result: Evaluation, series: Series) -> Figure:
     figure, axes = framed(7, 5)
-    _class_lines(axes, list(findings.result.classes), FP_PER_IMAGE, findings.series.miss_rates, "upper right")
+    _class_lines(axes, list(result.classes), FP_PER_IMAGE, series.miss_rates, "upper right")
     unit_square(axes, "Miss rate against false positives", "False positives per image", "Miss rate")
     axes.set_xlim(FP_PER_IMAGE[0], FP_PER_IMAGE[-1])
     axes.set_xscale("log")
@@ -89,8 +88,8 @@ def _largest_classes(result: Evaluation) -> Indices:
 
 def _label_rows(axes: Any, names: list[str], size: float = 9) -> None:
     """Plain text instead of ticks, which cost several times as much."""
-    for row, name in enumerate(names):
-        axes.text(-0.012, row, short(name), transform=axes.get_yaxis_transform(), ha="right", va="center", size=size)
+    for row, name in enumerate(shortened(names)):
+        axes.text(-0.012, row, name, transform=axes.get_yaxis_transform(), ha="right", va="center", size=size)
 
 
 def _bars(axes: Any, values: Any, colour: str, left: Any = 0, label: str | None = None) -> None:
@@ -100,8 +99,7 @@ def _bars(axes: Any, values: Any, colour: str, left: Any = 0, label: str | None 
 
 
 @png
-def classes(findings: Findings) -> Figure:
-    result = findings.result
+def classes(result: Evaluation, series: Series) -> Figure:
     named = list(result.classes.items())
     shown = dict(named[i] for i in _largest_classes(result))
     names = sorted(shown, key=lambda name: -shown[name].ap)
@@ -130,56 +128,69 @@ def classes(findings: Findings) -> Figure:
 
 
 @png
-def confusion(findings: Findings) -> Figure:
-    shown = np.r_[_largest_classes(findings.result), -1]
-    names = np.array([*findings.result.classes, "background"], object)[shown].tolist()
-    matrix = findings.confusion[np.ix_(shown, shown)]
-    shares = matrix / np.maximum(findings.confusion[shown].sum(axis=1, keepdims=True), 1)
-    has_room = len(names) <= 25  # for larger text, and a count in each cell
-    size, cell_inches = (9, 0.33) if has_room else (7, 0.13)
+def confusion(result: Evaluation, series: Series) -> Figure:
+    names, matrix, depths, _ = confusion_view(result.confusion)
+    size, cell_inches = (9, 0.36) if len(names) <= 25 else (7, 0.2)
     margin = label_inches(names, size) + 0.3
     side = max(4.5, len(names) * cell_inches)
     figure, axes = framed(side + margin + 0.35, side + margin + 0.5, margin, margin)
-    axes.pcolormesh(np.arange(len(names)), np.arange(len(names)), np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
-    axes.set(title=f"Confusion at {findings.result.threshold_in_words}")
+    places, is_tp = np.arange(len(names)), np.eye(len(names), dtype=bool)
+    axes.pcolormesh(places, places, np.ma.masked_where(is_tp | (matrix == 0), depths), cmap="Oranges", vmin=0, vmax=1.5)
+    axes.pcolormesh(places, places, np.ma.masked_where(~is_tp | (matrix == 0), depths), cmap="Blues", vmin=0, vmax=1.9)
+    axes.set(title=f"Confusion at {result.threshold_in_words}")
     axes.set(xticks=[], yticks=[], ylim=(len(names) - 0.5, -0.5))
     figure.supxlabel("Detected as", size=10)
     figure.supylabel("Labelled as", size=10, x=0.005)
     _label_rows(axes, names, size)
-    for column, name in enumerate(names):
+    for column, name in enumerate(shortened(names)):
         axes.text(
             column,
             -0.01,
-            short(name),
+            name,
             transform=axes.get_xaxis_transform(),
             rotation=90,
             ha="center",
             va="top",
             size=size,
         )
-    if has_room:
-        for row, column in np.argwhere(matrix):
-            colour = "white" if shares[row, column] > 0.35 else INK
-            axes.text(column, row, matrix[row, column], ha="center", va="center", size=8, color=colour)
+    cells = np.argwhere(matrix)
+    for row, column in cells[np.argsort(-matrix[matrix > 0], kind="stable")[:_MAX_COUNTS]]:
+        count = str(matrix[row, column])
+        axes.text(column, row, count, ha="center", va="center", size=min(size - 1, 105 * cell_inches / len(count)))
     return figure
 
 
 @png
-def error_kinds(findings: Findings) -> Figure:
+def error_kinds(result: Evaluation, series: Series) -> Figure:
     figure, (counts, gains) = framed(10, 3.2, 1.3, 0.5, columns=2)
-    _bars(counts, list(findings.kind_counts.values()), BLUE)
-    _bars(gains, [100 * findings.gains.get(kind, 0) for kind in Kind], VERMILION)
-    _label_rows(counts, [kind.label for kind in Kind], 10)
-    counts.set(title=f"Count at {findings.result.threshold_in_words}", xlim=(0, None))
-    gains.set(title="mAP points won by fixing it", xlim=(0, None))
+    _bars(counts, [kind.at_threshold for kind in result.errors.values()], BLUE)
+    _bars(gains, [100 * kind.gain for kind in result.errors.values()], VERMILION)
+    _label_rows(counts, list(result.errors), 10)
+    counts.set(title=f"Count at {result.threshold_in_words}", xlim=(0, None))
+    gains.set(title=f"Points of {result.map_at_iou_in_words} won by fixing it at every score", xlim=(0, None))
     return figure
 
 
-PLOTS: dict[str, Callable[[Findings], bytes]] = {
+@png
+def reliability(result: Evaluation, series: Series) -> Figure:
+    figure, axes = framed(7, 5)
+    axes.plot([0, 1], [0, 1], "--", color=GREY, label="perfect")
+    title = "There are no scores between 0 and 1"
+    if result.calibration:
+        bins = result.calibration.bins
+        axes.plot([each.score for each in bins], [each.precision for each in bins], "o-", color=INK, label="the model")
+        title = f"Reliability: the calibration error is {100 * result.calibration.error:.1f} points over all scores"
+    unit_square(axes, title, "Score", "Share of TPs")
+    axes.legend(loc="upper left")
+    return figure
+
+
+PLOTS: dict[str, Callable[[Evaluation, Series], bytes]] = {
     "precision-recall": precision_recall,
     "threshold": against_threshold,
     "miss-rate": miss_rate,
     "classes": classes,
     "confusion": confusion,
     "errors": error_kinds,
+    "reliability": reliability,
 }

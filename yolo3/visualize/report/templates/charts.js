@@ -1,89 +1,112 @@
-// Building blocks. Text only ever enters the page as text nodes, so a name can never become markup.
-const byId = (id) => document.getElementById(id);
-const percent = (value) => (100 * value).toFixed(1);
-const whole = (value) => value.toLocaleString("en-US");
-const sum = (values) => values.reduce((a, b) => a + b, 0);
-
-function fill(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children);
-  return element;
-}
-const html = (tag, attributes = {}, ...children) => fill(document.createElement(tag), attributes, children);
-const svg = (tag, attributes = {}, ...children) =>
-  fill(document.createElementNS(byId("confusion").namespaceURI, tag), attributes, children);
+// The line charts.
+const QUARTERS = [0, 0.25, 0.5, 0.75, 1];
 
 class Chart {
   constructor(id, xLabel, yLabel, xTicks, scale = (x) => x) {
-    const [left, right, top, bottom] = [42, 348, 28, 246];
+    const [left, right, top, bottom] = [42, 348, 10, 228];
     const [first, last] = [scale(xTicks[0]), scale(xTicks.at(-1))];
     this.x = (x) => left + (right - left) * Math.min(1, Math.max(0, (scale(x) - first) / (last - first)));
     this.y = (y) => bottom - (bottom - top) * y;
-    const frame = [];
+    const centred = (x, y, text) => svg("text", { x, y, "text-anchor": "middle" }, text);
+    const frame = [
+      centred((left + right) / 2, bottom + 32, xLabel),
+      svg("g", { transform: `translate(9 ${(top + bottom) / 2}) rotate(-90)` }, centred(0, 0, yLabel)),
+    ];
     for (const tick of xTicks) {
       frame.push(svg("path", { class: "grid", d: `M${this.x(tick)} ${top}V${bottom}` }));
-      frame.push(svg("text", { x: this.x(tick), y: bottom + 15, "text-anchor": "middle" }, +tick.toPrecision(4)));
+      frame.push(centred(this.x(tick), bottom + 15, +tick.toPrecision(4)));
     }
-    for (const tick of [0, 0.25, 0.5, 0.75, 1]) {
+    for (const tick of QUARTERS) {
       frame.push(svg("path", { class: "grid", d: `M${left} ${this.y(tick)}H${right}` }));
       frame.push(svg("text", { x: left - 5, y: this.y(tick) + 4, "text-anchor": "end" }, tick));
     }
-    frame.push(svg("text", { x: (left + right) / 2, y: bottom + 32, "text-anchor": "middle" }, xLabel));
-    frame.push(svg("text", { transform: `translate(9 ${(top + bottom) / 2}) rotate(-90)`, "text-anchor": "middle" }, yLabel));
-    this.lines = svg("g");
+    this.lines = svg("g", { class: "lines" });
     this.overlay = svg("g");
-    fill(byId(id), { viewBox: "0 0 360 284" }, [...frame, this.lines, this.overlay]);
+    this.legend = html("div", { class: "legend" });
+    fill(byId(id), { viewBox: "0 0 360 266" }, [...frame, this.lines, this.overlay]).after(this.legend);
   }
 
-  // Each line is [style, xs, ys, name]. The first line of each style goes into the legend.
-  draw(lines, legend) {
-    const paths = lines.map(([style, xs, ys, name]) => {
-      const points = xs.flatMap((x, i) => (Number.isNaN(ys[i]) ? [] : [`${this.x(x).toFixed(1)} ${this.y(ys[i]).toFixed(1)}`]));
+  // Each line has a style, xs, ys and a name. Each key has a style and a name.
+  draw(lines, keys = lines) {
+    const paths = lines.map(({ style, xs, ys, name }) => {
+      const point = (x, i) => (Number.isNaN(ys[i]) ? [] : `${this.x(x).toFixed(1)} ${this.y(ys[i]).toFixed(1)}`);
+      const points = xs.flatMap(point);
       return svg("path", { class: style, d: points.length ? `M${points.join("L")}` : "" }, svg("title", {}, name));
     });
-    const keys = legend.flatMap(([style, name], i) => [
-      svg("path", { class: style, d: `M${42 + 104 * i} 13h20` }),
-      svg("text", { x: 67 + 104 * i, y: 17 }, name),
-    ]);
-    this.lines.replaceChildren(...paths, ...keys);
+    this.lines.replaceChildren(...paths);
+    this.legend.replaceChildren(...keys.map(legendKey));
   }
 
-  mark(x, y) {
-    this.overlay.replaceChildren(...(x === null ? [] : [svg("circle", { class: "marker", cx: this.x(x), cy: this.y(y), r: 6 })]));
+  // Each point has an x and a y, and may have a name.
+  mark(points) {
+    const dot = ({ x, y, name }) =>
+      svg("circle", { class: "marker", cx: this.x(x), cy: this.y(y), r: 6 }, svg("title", {}, name ?? ""));
+    this.overlay.replaceChildren(...points.map(dot));
   }
 
   cursor(x) {
-    const d = `M${this.x(x ?? 0)} ${this.y(0)}V${this.y(1)}`;
-    this.overlay.replaceChildren(...(x === null ? [] : [svg("path", { class: "cursor", d })]));
+    const line = svg("path", { class: "cursor", d: `M${this.x(x ?? 0)} ${this.y(0)}V${this.y(1)}` });
+    this.overlay.replaceChildren(...(x === null ? [] : [line]));
   }
 }
 
-function drawConfusion(names, cells) {
-  const side = Math.max(12, Math.min(64, Math.floor(680 / names.length)));
-  const shorten = (name) => ([...name].length > 22 ? `${[...name].slice(0, 21).join("")}…` : name);
-  const width = (name) => sum([...shorten(name)].map((character) => (character < "\u0250" ? 6.8 : 11.5)));
-  const margin = 14 + Math.max(...names.map(width));
-  const end = margin + side * names.length;
-  const rowSums = names.map(() => 0);
-  for (const [row, , count] of cells) rowSums[row] += count;
-  const parts = names.flatMap((name, i) => {
-    const middle = margin + side * (i + 0.5) + 4;
-    const edge = margin + side * i;
-    return [
-      svg("text", { x: margin - 6, y: middle, "text-anchor": "end" }, shorten(name)),
-      svg("text", { transform: `translate(${middle} ${margin - 6}) rotate(-90)` }, shorten(name)),
-      svg("path", { class: i < names.length - 1 ? "grid" : "cursor", d: `M${margin} ${edge}H${end}M${edge} ${margin}V${end}` }),
-    ];
-  });
-  for (const [row, column, count] of cells) {
-    const [x, y, depth] = [margin + side * column, margin + side * row, 0.1 + 0.9 * Math.sqrt(count / rowSums[row])];
-    const title = svg("title", {}, `${names[row]} detected as ${names[column]}: ${whole(count)}`);
-    parts.push(svg("rect", { x, y, width: side, height: side, fill: "#005a8f", "fill-opacity": depth }, title));
-    if (side >= 7 * String(count).length + 8) {
-      const style = depth > 0.62 ? "count dark" : "count";
-      parts.push(svg("text", { x: x + side / 2, y: y + side / 2 + 4, "text-anchor": "middle", class: style }, count));
-    }
+function legendKey({ style, name }) {
+  const shape = style === "marker" ? svg("circle", { cx: 10, cy: 7, r: 6 }) : svg("path", { d: "M0 7h20" });
+  return html("span", {}, svg("svg", { width: 20, height: 14 }, fill(shape, { class: style }, [])), name);
+}
+
+const thresholdTicks = QUARTERS.map((share) => thresholds[share * (thresholds.length - 1)]);
+const charts = {
+  pr: new Chart("pr-chart", "Recall", "Precision", QUARTERS),
+  threshold: new Chart("threshold-chart", "Score threshold", "", thresholdTicks),
+  miss: new Chart("miss-chart", "False positives per image", "Miss rate", [0.001, 0.01, 0.1, 1, 10], Math.log10),
+};
+
+function drawCurves(some) {
+  const several = some.length > 1;
+  const atSteps = thresholds.map((_, step) => figures(some, step));
+  const overSteps = (name) => atSteps.map((each) => each[name]);
+  const lines = (xs, key) => [
+    ...(several ? some.map((each) => ({ style: "faint", xs, ys: each[key], name: each.name })) : []),
+    {
+      style: "main",
+      xs,
+      ys: xs.map((_, i) => sum(some.map((each) => each[key][i])) / some.length),
+      name: several ? "mean" : some[0].name,
+    },
+  ];
+  const pooled = { style: "recall", xs: overSteps("recall"), ys: overSteps("precision"), name: "pooled" };
+  const eachClass = { style: "faint", name: "each class" };
+  const dot = { style: "marker", name: "at the threshold" };
+
+  const precisions = lines(recalls, "precisions");
+  const missRates = lines(data.fpPerImage, "missRates");
+  if (several) {
+    charts.pr.draw([...precisions, pooled], [precisions.at(-1), eachClass, pooled, dot]);
+    charts.miss.draw(missRates, [missRates.at(-1), eachClass]);
+  } else {
+    charts.pr.draw(precisions, [...precisions, dot]);
+    charts.miss.draw(missRates, [...missRates, dot]);
   }
-  const figure = fill(byId("confusion"), { width: end + 1, height: end + 1 }, []);
-  for (const part of parts) figure.append(part);
+  charts.threshold.draw([
+    { style: "precision", xs: thresholds, ys: overSteps("precision"), name: "precision" },
+    { style: "recall", xs: thresholds, ys: overSteps("recall"), name: "recall" },
+    { style: "main", xs: thresholds, ys: overSteps("f1"), name: "F1" },
+  ]);
+}
+
+function markCurves(some, step) {
+  const now = figures(some, step);
+  charts.pr.mark(now.tp + now.fp ? [{ x: now.recall, y: now.precision }] : []);
+  charts.miss.mark(some.length > 1 ? [] : [{ x: now.fp / data.images, y: 1 - now.recall }]);
+  charts.threshold.cursor(thresholdOf(some, step));
+}
+
+function drawReliability({ bins }) {
+  const chart = new Chart("reliability-chart", "Score", "Share of TPs", QUARTERS);
+  chart.draw([
+    { style: "precision", xs: [0, 1], ys: [0, 1], name: "perfect" },
+    { style: "main", xs: bins.map((bin) => bin.score), ys: bins.map((bin) => bin.precision), name: "the model" },
+  ]);
+  chart.mark(bins.map((bin) => ({ x: bin.score, y: bin.precision, name: counted(bin.detections, "detection") })));
 }
