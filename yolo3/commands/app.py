@@ -4,7 +4,7 @@ import logging
 from contextlib import AbstractContextManager
 from typing import Unpack
 
-from yolo3.apps.gradio_app import serving
+from yolo3.apps.gradio_app import require_free, serving
 from yolo3.apps.live import LabelledSet
 from yolo3.commands.inputs import labelled_data, read_options
 from yolo3.datasets.dataset import Dataset
@@ -39,6 +39,8 @@ def app(
         data, split, images, data_format: Labelled images, as in `probe`, to show precision and recall.
         score, iou, engine, precision: As in `YOLO`.
     """
+    if port is not None:
+        require_free(port)
     labels = None
     if data or images:
         labels = labelled_data(data, read_options(data_format, images, options), split, "val")

@@ -57,6 +57,9 @@ def as_image_file(image: ImageLike) -> ImageFile | None:
     if isinstance(image, bytearray | memoryview):
         return bytes(image)
     file: Any = image
+    if isinstance(image, Image.Image) and _is_unread_jpeg(image):
+        file.fp.seek(0)
+        return file.fp.read()
     if not hasattr(file, "read"):
         return None
     if not isinstance(file.read(0), bytes):
@@ -66,6 +69,12 @@ def as_image_file(image: ImageLike) -> ImageFile | None:
     with suppress(AttributeError, OSError):  # a file that was just written, or read before, stands at its end
         file.seek(0)
     return file.read()
+
+
+def _is_unread_jpeg(image: Any) -> bool:
+    """As `Image.open` leaves it. It counts as its file, which may be decoded at another scale than Pillow would."""
+    is_jpeg = image.format in ("JPEG", "MPO")
+    return bool(is_jpeg and image.tile and image.fp and not image.decoderconfig and not image.tell())
 
 
 def load_image(image: ImageLike, pixels_needed: int | None = None) -> LoadedImage:
