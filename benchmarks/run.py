@@ -5,6 +5,7 @@ import os
 from pathlib import Path
 from tempfile import gettempdir
 
+import analysis_suite
 import gpu_suite
 import large_scoring
 import suites
@@ -24,8 +25,8 @@ USUAL = (
     "readers",
     "breadth",
 )
-ON_REQUEST = ("step", "training", "pruning", "large_scoring", "gpu", "cluster", "soak")
-SUITES = vars(suites) | vars(training_suites) | vars(gpu_suite) | vars(large_scoring)
+ON_REQUEST = ("step", "training", "pruning", "analysis", "large_scoring", "gpu", "cluster", "soak")
+SUITES = vars(suites) | vars(training_suites) | vars(gpu_suite) | vars(large_scoring) | vars(analysis_suite)
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

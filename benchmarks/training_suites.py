@@ -12,7 +12,7 @@ from inputs import TINY
 BCCD = DATA / "bccd"
 
 
-def _trained(data: Path, *more: object, seed: int = 0) -> tuple[Path, str]:
+def trained(data: Path, *more: object, seed: int = 0) -> tuple[Path, str]:
     """The folder, and what the training took."""
     folder = Path(f"trained-{data.name}-{seed}")
     if not (note := folder.with_suffix(".txt")).exists():
@@ -43,7 +43,7 @@ def step(rounds: int) -> None:
 def training(rounds: int) -> None:
     rows = []
     for seed in range(3):
-        folder, cost = _trained(BCCD, seed=seed)
+        folder, cost = trained(BCCD, seed=seed)
         rows.append((seed, cost, *(_test_map(folder / name, BCCD) for name in ("best.keras", "last.keras"))))
     mean = f"{statistics.mean(row[2] for row in rows):.2f}"
     table(
@@ -55,7 +55,7 @@ def training(rounds: int) -> None:
 
 def pruning(rounds: int) -> None:
     for data, more in ((BCCD, ()), (inputs.traffic(), ("--epochs", 6))):
-        original = _trained(data, *more)[0] / "best.keras"
+        original = trained(data, *more)[0] / "best.keras"
         pruned = Path(f"pruned-{data.name}/best.keras")
         took = run(yolo3("prune", "--model", original, "--data", data, "--output", pruned.parent, "--force"))
         print(
