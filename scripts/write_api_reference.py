@@ -42,7 +42,9 @@ SECTIONS = {
     },
     "Keras": dict.fromkeys(("load_model", "Batches", "MeanAveragePrecision"), "")
     | {"YoloLoss": "terms", "layers.DecodeBoxes": "", "layers.NonMaxSuppression": ""},
-    "Commands": dict.fromkeys(("convert", "detect", "evaluate", "write_report", "thresholds", "compare", "train"), "")
+    "Commands": dict.fromkeys(
+        ("convert", "detect", "evaluate", "write_report", "thresholds", "compare", "combine", "train"), ""
+    )
     | dict.fromkeys(("prune", "anchors.fit", "anchors.show", "quantize", "export", "probe"), "")
     | dict.fromkeys(("labels.check", "labels.split", "labels.convert", "app", "Yolo3Error"), ""),
 }

@@ -6,11 +6,14 @@ import signal
 import subprocess
 import sys
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
+from threading import Thread
 
 import cv2
 import numpy as np
 import pytest
+from clips import frame_times, moving, write_clip
 from PIL import Image
 from support import SAMPLES
 
@@ -18,7 +21,7 @@ from yolo3 import YOLO, Yolo3Error
 from yolo3.datasets.results import read_results
 from yolo3.inference.runs.processing import Processor
 from yolo3.inference.runs.video import detect_video
-from yolo3.io.video import VideoSource
+from yolo3.io.video import open_video
 
 FRAMES = 24
 
@@ -34,7 +37,7 @@ def video():
 
 
 def played(path):
-    source = VideoSource(path)
+    source = open_video(path)
     return len(list(source.frames())), source.rate
 
 
@@ -44,13 +47,12 @@ def test_a_file_keeps_every_frame_and_its_rate(cli, toy, video):
     assert played("result/video.mp4") == (FRAMES, 12.5)
     assert len(list(Path("result/detections").iterdir())) == FRAMES
 
-    capture = cv2.VideoCapture(str(video))
-    Image.fromarray([capture.read()[1] for _ in range(3)][-1][..., ::-1]).save("third.png")
-    cli("detect", "--model", toy, "--images", "third.png", "--output", "still")
-    assert Path("still/detections/third.txt").read_text() == Path("result/detections/000003.txt").read_text() != ""
     yolo = YOLO(toy, score=0.01)
     frames = list(yolo.detect_video(video))
-    assert [frame.number for frame in frames] == list(range(FRAMES))
+    Image.fromarray(frames[2].pixels).save("third.png")
+    cli("detect", "--model", toy, "--images", "third.png", "--output", "still")
+    assert Path("still/detections/third.txt").read_text() == Path("result/detections/000003.txt").read_text() != ""
+    assert [(frame.number, frame.time) for frame in frames] == [(number, number / 12.5) for number in range(FRAMES)]
     assert np.array_equal(frames[2].found.boxes, yolo.detect("third.png").boxes)
 
 
@@ -73,12 +75,12 @@ def test_ctrl_c_leaves_valid_output(toy, video):
         signal.raise_signal(signal.SIGINT) if not Path("result/detections/000002.txt").exists() else None
         return True
 
-    run = detect_video(Processor(YOLO(toy)), VideoSource(video), Path("result"), interrupt)
+    run = detect_video(Processor(YOLO(toy)), open_video(video), Path("result"), interrupt)
     assert run.finished and run.stopped_early and 0 < played("result/video.mp4")[0] == run.frames < FRAMES
 
-    assert detect_video(Processor(YOLO(toy)), VideoSource(video), Path("result")).frames == FRAMES
+    assert detect_video(Processor(YOLO(toy)), open_video(video), Path("result")).frames == FRAMES
     with pytest.raises(Yolo3Error, match="earlier run in result is kept"):
-        detect_video(Processor(YOLO(toy)), VideoSource(video), Path("result"), lambda _: False)
+        detect_video(Processor(YOLO(toy)), open_video(video), Path("result"), lambda _: False)
     assert played("result/video.mp4")[0] == FRAMES
 
 
@@ -93,9 +95,6 @@ class Camera:
         self.left -= 1
         return self.left >= 0, np.zeros((48, 64, 3), np.uint8)
 
-    def get(self, _):
-        return -1
-
     def isOpened(self):
         return True
 
@@ -103,15 +102,35 @@ class Camera:
         pass
 
 
-def test_a_live_source_drops_frames_and_keeps_its_password(cli, toy, monkeypatch):
-    with monkeypatch.context() as patch:
-        patch.setattr(cv2, "VideoCapture", Camera)
-        source = VideoSource("rtsp://me:secret@127.0.0.1/password=secret?token=secret")
-    run = detect_video(Processor(YOLO(toy)), source, Path("result"), lambda _: time.sleep(0.1) or True)
-    assert run.frames == played("result/video.mp4")[0] == 60 and run.dropped_frames > 30
-    assert json.loads(Path("result/run.json").read_text())["source"] == "rtsp://127.0.0.1"
+def test_a_camera_drops_frames_and_keeps_their_times(toy, monkeypatch):
+    monkeypatch.setattr(cv2, "VideoCapture", Camera)
+    run = detect_video(Processor(YOLO(toy)), open_video(0), Path("result"), lambda _: time.sleep(0.1) or True)
+    times = frame_times("result/video.mp4")
+    assert run.frames == 60 and run.dropped_frames > 30 and len(times) == 60 - run.dropped_frames and times[-1] > 0.58
+
+
+def test_a_stream_is_live_and_keeps_its_password(cli, toy):
+    content = write_clip("live.ts", moving(30), sound="mp2").read_bytes()
+
+    class Sender(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200 if "live" in self.path else 404)
+            self.end_headers()
+            self.wfile.write(content)
+
+    with HTTPServer(("127.0.0.1", 0), Sender) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+        assert open_video(f"http://{host}/live").is_live
+        cli("detect", "--model", toy, "--video", f"http://me:secret@{host}/live?token=secret")
+        with pytest.raises(Yolo3Error) as refusal:
+            open_video(f"http://me:secret@{host}/secret")
+        server.shutdown()
+    assert "404" in str(refusal.value) and "secret" not in str(refusal.value)
+    run = json.loads(Path("result/run.json").read_text())
+    assert (run["source"], run["frames"]) == (f"http://{host}", 30)
     said = cli("detect", "--model", toy, "--images", SAMPLES, status=1).err
-    assert "recorded from rtsp://127.0.0.1" in said and Path("result/video.mp4").exists()
+    assert f"recorded from http://{host}" in said and Path("result/video.mp4").exists()
 
 
 @pytest.mark.slow
@@ -142,4 +161,4 @@ def test_a_damaged_frame_does_not_shift_the_rest(video):
     starts = [match.start() for match in re.finditer(b"\xff\xd8\xff", data)]
     data[starts[3] : starts[4] - 10] = bytes(starts[4] - 10 - starts[3])
     video.write_bytes(data)
-    assert [number for number, _ in VideoSource(video).frames()] == [0, 1, 2, *range(4, FRAMES)]
+    assert [frame.number for frame in open_video(video).frames()] == [0, 1, 2, *range(4, FRAMES)]

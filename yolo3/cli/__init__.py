@@ -78,7 +78,11 @@ def launch(*command: str) -> NoReturn:
 
 def main(argv: Sequence[str]) -> int:
     parser = build_parser(argv)
-    arguments = parser.parse_args(argv)
+    arguments, unknown = parser.parse_known_args(argv)
+    if unknown:
+        meant_only = arguments.command == "detect" and arguments.classes and not unknown[0].startswith("-")
+        hint = "; --classes takes one file, and --only keeps some classes" if meant_only else ""
+        parser.error(f"unrecognized arguments: {' '.join(unknown)}{hint}")
     if not arguments.command:
         parser.print_help()
         return 0

@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     source.add_argument("--video", metavar="PATH|CAMERA", help="a file, a camera's number or a stream's address")
     add_split(inputs, "only these images of a data set")
     group = add_model(parser)
+    group.add_argument("--only", nargs="+", metavar="CLASS", help="keep just these classes")
     group.add_argument("--ignore-exif", action="store_true", help="do not turn images upright")
     group.add_argument(
         "--tile",
@@ -38,6 +39,8 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("--max-detections", type=int, default=10_000, metavar="N", help="in one image (default: 10000)")
     add_force(group)
     group.add_argument("--no-draw", action="store_true", help="write no images or video")
+    group.add_argument("--crops", action="store_true", help="save each object, in a folder for its class")
+    group.add_argument("--track", action="store_true", help="give each object in the video an id")
     group.add_argument("--show", action="store_true", help="show the video in a window")
     group = parser.add_argument_group("many images")
     group.add_argument("--resume", action="store_true", help="skip the images that the last run finished")

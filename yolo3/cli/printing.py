@@ -40,7 +40,13 @@ def print_counts(result: "Run") -> None:
     threshold = "the thresholds" if result.settings.thresholds else f"--score {result.settings.score:g}"
     if result.counts:
         classes = listed((f"{count:,} {printable(name)}" for name, count in result.counts.items()), 8)
-        print(f"{counted(sum(result.counts.values()), 'object')} at {threshold}: {classes}")
+        total = counted(sum(result.counts.values()), "distinct object" if result.settings.track else "object")
+        is_a_peak = result.frames is not None and not result.settings.track
+        print(f"{'The most in one frame' if is_a_peak else total} at {threshold}: {classes}")
+    elif result.settings.track:
+        print(f"No object passed {threshold} for long enough to be tracked")
+    elif result.settings.only:
+        print(f"No {printable(listed(result.settings.only))} passed {threshold}")
     elif result.best_score is not None:
         print(f"Nothing passed {threshold}; the best score was {result.best_score:g}")
 

@@ -1,7 +1,7 @@
 """`detect`: a run over images or a video, into an output folder."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
@@ -38,11 +38,14 @@ def detect(
     score: float = 0.3,
     min_score: float = 0.005,
     thresholds: ThresholdsLike | None = None,
+    only: str | Collection[str] | None = None,
     iou: float = 0.45,
     max_detections: int = 10_000,
     tile: int | None = None,
     ignore_exif: bool = False,
     no_draw: bool = False,
+    crops: bool = False,
+    track: bool = False,
     show: bool = False,
     engine: EngineName = "auto",
     precision: Precision = "auto",
@@ -68,9 +71,11 @@ def detect(
         coco_ids: COCO labels whose image and category ids the format "coco" should use.
         score: The lowest score that is drawn and counted.
         min_score: The lowest score that is written. mAP needs the low ones.
-        thresholds, iou, max_detections, tile, engine, precision: As in `YOLO`.
+        thresholds, only, iou, max_detections, tile, engine, precision: As in `YOLO`.
         ignore_exif: Do not turn the images upright.
         no_draw: Write no images or video.
+        crops: Save each object at full resolution, in a folder for its class.
+        track: Give each object in the video an id. It needs the `track` extra.
         show: Show the video in a window.
         gpu_num: How many GPUs to use. By default one, or all of a cluster's.
         cluster: A Ray cluster's address, or "local" to start one here.
@@ -79,8 +84,8 @@ def detect(
     """
     if (images is None) == (video is None):
         raise Yolo3Error("give either `images` or `video`")
-    if show and video is None:
-        raise Yolo3Error("`show` goes with `video`")
+    if (show or track) and video is None:
+        raise Yolo3Error(f"`{'show' if show else 'track'}` goes with `video`")
     for name, value in {"split": split, "resume": resume, "cluster": cluster, "coco_ids": coco_ids}.items():
         if value and images is None:
             raise Yolo3Error(f"`{name}` goes with `images`")
@@ -95,6 +100,7 @@ def detect(
         score=score,
         iou=iou,
         thresholds=thresholds,
+        only=only,
         max_detections=max_detections,
         tile=tile,
         engine=engine,
@@ -102,11 +108,17 @@ def detect(
         gpu_num=0 if gpu_num == 0 else 1,
         **options,
     )
-    settings = {"min_score": min_score, "file_format": format, "draw": not no_draw, "ignore_exif": ignore_exif}
+    settings = {
+        "min_score": min_score,
+        "file_format": format,
+        "draw": not no_draw,
+        "ignore_exif": ignore_exif,
+        "crops": crops,
+    }
     make_processor = partial(_processor, make_yolo, settings)
     if images is None:
         assert video is not None
-        return _finished(_detect_video(make_processor, video, Path(output), show, force), Path(output))
+        return _finished(_detect_video(make_processor, video, Path(output), show, force, track), Path(output))
 
     chosen = choose_images(images, split, options.get("encoding", "utf-8"))
     if chosen.split and not split and not isinstance(images, Dataset):
@@ -124,17 +136,22 @@ def _processor(make_yolo: Callable[..., YOLO], settings: dict[str, Any], many_im
 
 
 def _detect_video(
-    make_processor: Callable[[bool], Processor], video: PathLike | int, output: Path, show: bool, force: bool
+    make_processor: Callable[[bool], Processor],
+    video: PathLike | int,
+    output: Path,
+    show: bool,
+    force: bool,
+    track: bool,
 ) -> Run:
     from yolo3.apps.window import frame_window
     from yolo3.inference.runs.video import detect_video
-    from yolo3.io.video import VideoSource
+    from yolo3.io.video import open_video
 
-    source = VideoSource(video)
+    source = open_video(video)
     processor = make_processor(not source.is_live)
     headline.info("Model: %s", processor)
     with frame_window() if show else nullcontext() as show_frame:
-        return detect_video(processor, source, output, show_frame, force)
+        return detect_video(processor, source, output, show_frame, force, track)
 
 
 def _finished(run: Run, output: Path) -> DetectionRun:

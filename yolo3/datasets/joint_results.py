@@ -101,7 +101,8 @@ def _side(
     sees = np.full(len(images), not results.lists_its_images)
     failed = {failure.image for failure in run.failures} if run else set()
     sees[positions] = [file not in failed for file in run.files] if run else True
-    knows = np.isin(np.arange(len(classes)), class_positions)
+    only = run.settings.only if run else None
+    knows = np.isin(np.arange(len(classes)), class_positions[[not only or name in only for name in found.class_names]])
     return Side(results, replace(table[image_ids >= 0], normalised=found.normalised), positions, sees, knows)
 
 

@@ -62,6 +62,12 @@ def pair(
     if naming.warning:
         warnings.append(naming.warning)
     truth, found = _onto_classes(data.table, found, naming.names)
+    if results.run and (only := results.run.settings.only):
+        names = [name for own, name in zip(results.table.class_names, naming.names, strict=True) if own in only]
+        is_wanted = np.isin(truth.class_ids, pair_classes(names, truth.class_names))
+        if not is_wanted.all():
+            warnings.append(f"detect kept only {listed(only)}, so the other classes are not scored.")
+            truth = truth[is_wanted]
     data = replace(data, table=truth)
 
     # IoU is the same in fractions of the image as in pixels, so two normalised sides can do without the sizes.

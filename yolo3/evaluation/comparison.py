@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from yolo3.datasets.results import DetectionsLike
-from yolo3.errors import Yolo3Error
+from yolo3.errors import Yolo3Error, listed
 from yolo3.evaluation.resampled_totals import Weights
 from yolo3.evaluation.resampling import resampled_ap
 from yolo3.evaluation.result import Evaluation, rows_to_columns
@@ -110,9 +110,11 @@ def evaluate_all(ground_truth: LabelsLike | None, runs: Sequence[DetectionsLike]
 def bootstrap(a: Evaluation, *others: Evaluation, resamples: int | None = None, seed: int = 0) -> Comparison:
     """Each of `others` against `a`, on the same draws."""
     for side, b in zip(ascii_uppercase[1:], others, strict=False):
-        if list(a.matches.truth.images) != list(b.matches.truth.images) or list(a.classes) != list(b.classes):
+        if list(a.matches.truth.images) != list(b.matches.truth.images):
             counts = f"{a.image_count} and {b.image_count}"
             raise Yolo3Error(f"A and {side} cover different images ({counts}); give `split` for both")
+        if lone := sorted(a.classes.keys() ^ b.classes.keys()):
+            raise Yolo3Error(f"only one of A and {side} was run for {listed(lone)}; leave those out with `ignore`")
         if a.measure != b.measure:
             raise Yolo3Error(f"A and {side} were scored differently: {a.measure} and {b.measure}")
     total = int(a.matches.objects.sum())

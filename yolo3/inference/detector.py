@@ -1,21 +1,24 @@
 """The detector."""
 
 import logging
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from difflib import get_close_matches
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack, overload
 
 import numpy as np
 from PIL import Image
 
-from yolo3.errors import Yolo3Error, counted, require_fraction
+from yolo3.errors import Yolo3Error, counted, listed, require_fraction
 from yolo3.inference.engines import Engine, EngineName, EngineSettings, Precision
 from yolo3.inference.engines.handle import EngineHandle
 from yolo3.inference.model_watch import ModelWatch
 from yolo3.inference.proposing import Job, Proposals, Proposer
 from yolo3.inference.selecting import Selection
+from yolo3.inference.tracking import Tracker
 from yolo3.io.files import PathLike, content_id
 from yolo3.io.images import ImageLike, LoadedImage, Pixels, as_image_file, is_upright, load_image
 from yolo3.io.runs import Setup
@@ -25,11 +28,14 @@ from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_n
 from yolo3.models.network import Network
 from yolo3.parallel import ordered_map
 from yolo3.structures.boxes import Doubles
+from yolo3.structures.class_names import pair_classes
 from yolo3.structures.detections import Detections
 from yolo3.visualize.drawing import draw
 
 if TYPE_CHECKING:
     import keras
+
+    from yolo3.io.video_frames import SourceFrame
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +46,16 @@ _SMALLEST_TILE = 64
 _DEFAULT_SCORE, _DEFAULT_IOU = 0.3, 0.45
 
 
-class Frame(NamedTuple):
-    """One frame of a video: its `number` from 0, its RGB `pixels`, and what was `found`."""
-
+class _Frame(NamedTuple):
     number: int
     pixels: Pixels
     found: Detections
+
+
+class Frame(_Frame):
+    """One frame of a video: its `number` from 0, its RGB `pixels`, and what was `found`. Its `time` is in seconds."""
+
+    time = 0.0
 
     def __repr__(self) -> str:
         return f"<Frame {self.number}: {self.found!r}>"
@@ -60,6 +70,7 @@ class YOLO:
         score: The lowest score that is reported.
         iou: NMS drops a box that overlaps a better one of its class by more than this.
         thresholds: A thresholds file, or the result of `yolo3.thresholds`. It takes the place of `score`.
+        only: Report just these classes.
         max_detections: The most detections for one image.
         tile: Also search overlapping tiles with this many pixels a side.
         engine: "openvino", "keras", or "auto" for Keras on a GPU and OpenVINO otherwise.
@@ -77,6 +88,7 @@ class YOLO:
         score: float = 0.3,
         iou: float = 0.45,
         thresholds: ThresholdsLike | None = None,
+        only: str | Collection[str] | None = None,
         max_detections: int = 10_000,
         tile: int | None = None,
         engine: EngineName = "auto",
@@ -102,7 +114,10 @@ class YOLO:
         self._own_size = model_image_size in ((None, None), [None, None])
         size = None if self._own_size else model_image_size
         aliases: dict[str, Any] = {"cfg": cfg_path, "classes": classes_path, "anchors": anchors_path, "size": size}
+        _refuse_a_class_as_a_file(options.get("classes"))
         network = load_network(model_path, **{**aliases, **options})
+        self.only = _chosen_classes(only, network.class_names) if only else None
+        self._is_wanted = np.array([not self.only or name in self.only for name in network.class_names])
         if self._own_size and network.has_fixed_size:
             raise Yolo3Error(f"{network.name} is built for one input size, so it cannot run each image at its own")
         _require_weights_of(self.thresholds, network)
@@ -246,18 +261,25 @@ class YOLO:
             return image
         return drawn
 
-    def detect_video(self, source: PathLike | int) -> Generator[Frame, None, None]:
-        """The frames of a file, a camera or a stream. A live source drops frames rather than lag."""
-        from yolo3.io.video import VideoSource
+    def detect_video(self, source: PathLike | int, track: bool = False) -> Generator[Frame, None, None]:
+        """The frames of a file, a camera or a stream, each with its `number`, `time`, `pixels` and what was `found`.
 
-        video = VideoSource(source)
+        Args:
+            source: A live one drops frames rather than lag.
+            track: Give each object an id, in `found.track_ids`. It needs the `track` extra.
+        """
+        from yolo3.io.video import open_video
+
+        video = open_video(source)
+        tracker = Tracker(float(video.rate)) if track else None
         self._follow_model()
-
-        def finish(job: Job[tuple[int, Pixels]]) -> Frame:
-            return Frame(*job.item, self._found(job))
-
         with closing(video.frames()) as frames:
-            yield from self.each(frames, frame_image, finish, self.class_scores, with_pixels=True, live=video.is_live)
+            jobs = self.each(frames, frame_image, lambda job: job, self.class_scores, True, video.is_live)
+            for job in jobs:
+                found, time = self._found(job), float(job.item.time)
+                frame = Frame(job.item.number, job.item.pixels, tracker.with_ids(found, time) if tracker else found)
+                frame.time = time
+                yield frame
 
     def map(self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R, None, None]:
         """`function` of each item, in order, on enough threads to keep a CPU engine busy. `live` reads none ahead.
@@ -308,6 +330,7 @@ class YOLO:
         return self._selection(iou)([proposals])[0]
 
     def _proposer(self, min_scores: Doubles) -> Proposer:
+        min_scores = np.where(self._is_wanted, min_scores, np.inf)
         return Proposer(self.engine, self.network, min_scores, self.tile, self._own_size)
 
     def _selection(self, iou: float) -> Selection:
@@ -317,8 +340,27 @@ class YOLO:
         return selection._replace(iou=iou if iou < inside.iou else None, full_at=inside.max_detections)
 
 
-def frame_image(frame: tuple[int, Pixels]) -> LoadedImage:
-    return LoadedImage.of(frame[1])
+def frame_image(frame: "SourceFrame") -> LoadedImage:
+    return LoadedImage.of(frame.pixels)
+
+
+def _refuse_a_class_as_a_file(classes: object) -> None:
+    if isinstance(classes, str | Path) and not Path(classes).suffix and not Path(classes).exists():
+        raise Yolo3Error(f"{classes}: no such file; `classes` names a model's classes, and `only` keeps some of them")
+
+
+def _chosen_classes(only: str | Collection[str], class_names: Sequence[str]) -> list[str]:
+    """In the model's spelling and order."""
+    chosen = set()
+    for given in [only] if isinstance(only, str) else map(str, only):
+        is_one_name = pair_classes([given], class_names)[0] >= 0
+        for name in [given] if is_one_name else filter(None, map(str.strip, given.split(","))):
+            if (position := pair_classes([name], class_names)[0]) < 0:
+                near = get_close_matches(name, class_names) or [each for each in class_names if name in each.split()]
+                hint = f"did you mean {listed(map(repr, near))}?" if near else f"it has {listed(class_names, 20)}"
+                raise Yolo3Error(f"`only` names {name!r}, which the model does not have; {hint}")
+            chosen.add(position)
+    return [class_names[position] for position in sorted(chosen)]
 
 
 def _require_weights_of(thresholds: Thresholds | None, network: Network) -> None:

@@ -17,7 +17,7 @@ IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff",
     ".webp", ".avif", ".jp2", ".ppm", ".pgm", ".pbm", ".heic", ".heif",
 )  # fmt: skip
-_OUR_FOLDERS = re.compile(r"(?:^|(?<=/))(images|plots)/")
+_OUR_FOLDERS = re.compile(r"(?:^|(?<=/))(images|plots|crops)/")
 _KERAS_BOXES = re.compile(r"(?<=\w)(\s+[-\d.]+(,[-\d.]+){4})+$")
 _LIST_SUFFIXES = (".txt", ".list", ".lst")
 
@@ -63,7 +63,7 @@ def find_images(source: Path, encoding: str = "utf-8") -> ImageSet:
 
 
 def images_under(folder: Path, broken_links: list[str] | None = None) -> list[str]:
-    """Our own drawn images and plots are not input, even where an output folder lies inside this one."""
+    """Our own drawn images, crops and plots are not input, even where an output folder lies inside this one."""
     files = walk(folder, IMAGE_SUFFIXES, broken_links=broken_links)
     outputs = {file[: match.start(1)] for file in files for match in _OUR_FOLDERS.finditer(file)}
     jobs = ("detect", "report", "compare")

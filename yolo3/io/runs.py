@@ -46,6 +46,9 @@ class Settings(Struct, kw_only=True):
     draw: bool
     ignore_exif: bool = False
     thresholds: dict[str, float] | None = None  # for each class, when a thresholds file was given
+    only: list[str] | None = None  # the classes that were kept, if not all
+    crops: bool = False
+    track: bool = False
 
 
 class Failure(Struct):
@@ -74,7 +77,7 @@ class Run(Struct, kw_only=True):
     split: str = ""
     timings: dict[str, float] = {}
     best_score: float | None = None
-    counts: dict[str, int] = {}  # detections at `score`, for each class
+    counts: dict[str, int] = {}  # of each class at `score`; of a video, the most in one frame or the distinct tracks
     failures: list[Failure] = []
     broken_links: list[str] = []
     capped: list[str] = []

@@ -2,94 +2,179 @@
 
 import logging
 import os
+import time
+import weakref
+from collections import deque
 from collections.abc import Generator
-from contextlib import suppress
+from contextlib import closing, suppress
+from fractions import Fraction
+from itertools import count
 from pathlib import Path
 from queue import Empty, Queue
 from threading import Event, Thread
+from typing import Any
 
+import av
 import cv2
-import numpy as np
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.addresses import public_address, shown
 from yolo3.io.files import PathLike
-from yolo3.io.images import Pixels
+from yolo3.io.video_frames import SourceFrame
 
 log = logging.getLogger(__name__)
 
-_DEFAULT_RATE = 25.0
-_TIMEOUTS = [cv2.CAP_PROP_OPEN_TIMEOUT_MSEC, 10_000, cv2.CAP_PROP_READ_TIMEOUT_MSEC, 10_000]
-_MAX_BAD_FRAMES = 100  # in a row, before a file counts as cut
+_DEFAULT_RATE = Fraction(25)
+_TIMEOUT_SECONDS = 10
+LONGEST_STEP_BACK = 1  # seconds; after a longer one, the clock counts as restarted
+Frames = Generator[SourceFrame, None, None]
 
 
 class VideoSource:
     """A source that does not know its length is live: it drops frames when the reader is too slow."""
 
-    def __init__(self, source: PathLike | int) -> None:
-        text = str(source)
-        is_file = os.path.isfile(text)  # noqa: PTH113 (an address may be too long for a Path)
-        if is_file:
-            self.name = str(Path(text).absolute())
-            self._capture = cv2.VideoCapture(self.name, cv2.CAP_FFMPEG)
-        elif text.isdecimal() and len(text) < 5:
-            self.name = f"camera {text}"
-            self._capture = cv2.VideoCapture(int(text))
-        elif "://" in text:
-            self.name = public_address(text)
-            self._capture = cv2.VideoCapture(text, cv2.CAP_FFMPEG, _TIMEOUTS)
-        else:
-            raise Yolo3Error(f"{shown(text)}: no such file; give a video file, a camera number or a stream's address")
+    name: str
+    is_live = True
+    rate = _DEFAULT_RATE
+    length: int | None = None  # in frames, perhaps only roughly
+    start = seconds = Fraction(0)  # where the container's clock starts, and how long it runs, if that is known
+    container: Any = None
+    video: Any = None  # PyAV's streams
+    audio: Any = None
+    sound: deque[av.Packet] | None = None  # set it to gather the audio's packets as the frames are read
+
+    def frames(self) -> Frames:
+        return _newest(self._every_frame()) if self.is_live else self._every_frame()
+
+    def _every_frame(self) -> Frames:
+        raise NotImplementedError
+
+
+def open_video(source: PathLike | int) -> VideoSource:
+    text = str(source)
+    if os.path.isfile(text):  # noqa: PTH113 (an address may be too long for a Path)
+        return _Container(str(Path(text).absolute()), is_file=True)
+    if text.isdecimal() and len(text) < 5:
+        return _Camera(int(text))
+    if "://" in text:
+        return _Container(text, is_file=False)
+    raise Yolo3Error(f"{shown(text)}: no such file; give a video file, a camera number or a stream's address")
+
+
+class _Camera(VideoSource):
+    """Through OpenCV, because only that finds a camera by its number on every system."""
+
+    def __init__(self, number: int) -> None:
+        self.name, self._capture = f"camera {number}", cv2.VideoCapture(number)
         if not self._capture.isOpened():
-            raise Yolo3Error(f"{self.name}: cannot be opened as video; is it whole, and not in use?")
-        rate, count = self._capture.get(cv2.CAP_PROP_FPS), self._capture.get(cv2.CAP_PROP_FRAME_COUNT)
-        self.rate = rate if 0 < rate <= 1000 else _DEFAULT_RATE
-        self.length = int(count) if 0 < count < 2**31 else None
-        self.is_live = not is_file and self.length is None
+            raise Yolo3Error(f"{self.name}: cannot be opened; is it connected, and not in use?")
 
-    def frames(self) -> Generator[tuple[int, Pixels], None, None]:
-        """Each frame's number in the source, from 0, and its RGB pixels."""
-        frames = self._newest_frames() if self.is_live else self._every_frame(Event())
-        for number, frame in frames:
-            yield number, np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2RGB))
-
-    def _every_frame(self, stop: Event) -> Generator[tuple[int, Pixels], None, None]:
-        number = failures = 0
+    def _every_frame(self) -> Frames:
+        start = None
         try:
-            while not stop.is_set():
-                read, frame = self._capture.read()
-                if not read:
-                    failures += 1
-                    expects_more = self.length is not None and number < self.length
-                    if expects_more and failures <= _MAX_BAD_FRAMES:
-                        continue
-                    break
-                if failures:
-                    log.warning("%s: frame %d is damaged, and is skipped.", self.name, number + 1)
-                yield number + failures, np.asarray(frame)
-                number, failures = number + failures + 1, 0
+            for number in count():
+                is_read, pixels = self._capture.read()
+                if not is_read:
+                    return
+                now = Fraction(time.perf_counter_ns(), 10**9)
+                start = start or now
+                yield SourceFrame(number, now - start, 1 / self.rate, av.VideoFrame.from_ndarray(pixels, "bgr24"))
         finally:
             self._capture.release()
-        if self.length and number < self.length - 1:  # some containers only estimate the length
-            log.warning("%s ended after %d of its %d frames; it may be cut short.", self.name, number, self.length)
 
-    def _newest_frames(self) -> Generator[tuple[int, Pixels], None, None]:
-        newest: Queue[tuple[int, Pixels] | None] = Queue()
-        stop = Event()
 
-        def read() -> None:
-            try:
-                for frame in self._every_frame(stop):
+class _Container(VideoSource):
+    def __init__(self, address: str, is_file: bool) -> None:
+        self.name = address if is_file else public_address(address)
+        options = {"rtsp_flags": "prefer_tcp"} if address.lower().startswith("rtsp") else {}  # UDP loses packets
+        timeout = None if is_file else _TIMEOUT_SECONDS
+        try:
+            self.container = av.open(address, container_options=options, timeout=timeout)
+        except av.FFmpegError as error:  # its own text has the whole address, with any password
+            raise Yolo3Error(f"{self.name}: cannot be opened as video: {error.strerror}") from None
+        # Not at the last frame, since a writer still needs the streams, nor at exit, when a thread may be reading.
+        weakref.finalize(self, self.container.close).atexit = False
+        self.video, self.audio = map(self.container.streams.best, ("video", "audio"))
+        if not self.video or not self.video.codec_context:
+            raise Yolo3Error(f"{self.name}: has no video that can be decoded")
+        if self.audio and not self.audio.codec_context:
+            log.warning("%s: its sound is of an unknown kind, and is left out.", self.name)
+            self.audio = None
+        self._tick = Fraction(self.video.time_base)
+        rate = self.video.average_rate or self.video.guessed_rate
+        self.rate = Fraction(rate) if rate and 0 < rate <= 1000 else _DEFAULT_RATE
+        self.start = Fraction(self.container.start_time or 0, av.time_base)
+        self.seconds = Fraction(self.container.duration or 0, av.time_base)
+        if self.container.format.name == "avi":  # FFmpeg shortens a cut AVI file's duration to what is left
+            self.seconds = self.video.frames * self._tick
+        self.length = self.video.frames or round(self.seconds * self.rate) or None
+        self.is_live = not is_file and not self.seconds
+
+    def _every_frame(self) -> Frames:
+        last, shift = None, -self.start
+        with closing(self._decoded()) as frames:
+            for number, frame in enumerate(frames):
+                if frame is None:
+                    log.warning("%s: frame %d is damaged, and is skipped.", self.name, number + 1)
+                    continue
+                usual = last.time + last.duration if last else Fraction(0)
+                stamp = frame.dts if frame.pts is None or self.container.format.name == "avi" else frame.pts
+                at = usual if stamp is None else stamp * self._tick + shift
+                if last and at <= last.time:
+                    shift += usual - at if last.time - at > LONGEST_STEP_BACK else 0
+                    at = usual
+                duration = frame.duration * self._tick if frame.duration > 0 else 1 / self.rate
+                last = SourceFrame(number, at, duration, frame)
+                yield last
+
+    def _decoded(self) -> Generator[av.VideoFrame | None, None, None]:
+        """None stands for a damaged frame."""
+        with closing(self._packets()) as packets:
+            for packet in packets:
+                try:
+                    yield from self.video.decode(packet)
+                except av.FFmpegError:
+                    yield None
+
+    def _packets(self) -> Generator[av.Packet | None, None, None]:
+        end, longest = Fraction(0), 1 / self.rate  # of any stream, since the sound may outlast the video
+        try:
+            for packet in self.container.demux():
+                if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end = max(end, (stamp + (packet.duration or 0)) * Fraction(packet.time_base) - self.start)
+                if packet.stream is self.video:
+                    longest = max(longest, (packet.duration or 0) * self._tick)
+                    yield packet
+                elif packet.stream is self.audio and packet.size and self.sound is not None:
+                    self.sound.append(packet)
+        except av.FFmpegError as error:
+            log.warning("%s broke off after %.1f s: %s.", self.name, end, error.strerror)
+            yield None  # which makes the decoder give up the frames that it holds
+            return
+        if end + max(self.start, Fraction(0)) < self.seconds - 3 * longest:
+            log.warning("%s ended after %.1f of its %.1f s; it may be cut short.", self.name, end, self.seconds)
+
+
+def _newest(frames: Frames) -> Frames:
+    newest: Queue[SourceFrame | None] = Queue()
+    stop = Event()
+
+    def read() -> None:
+        try:
+            with closing(frames):
+                for frame in frames:
+                    if stop.is_set():
+                        return
                     with suppress(Empty):
                         newest.get_nowait()
                     newest.put(frame)
-            finally:
-                newest.put(None)
-
-        reader = Thread(target=read, daemon=True)
-        reader.start()
-        try:
-            yield from iter(newest.get, None)
         finally:
-            stop.set()
-            reader.join(1)
+            newest.put(None)
+
+    reader = Thread(target=read, daemon=True)
+    reader.start()
+    try:
+        yield from iter(newest.get, None)
+    finally:
+        stop.set()
+        reader.join(1)

@@ -12,6 +12,7 @@ from yolo3.structures.boxes import Doubles, Flags, Indices
 
 SCORE_DECIMALS = 6
 BOX_DECIMALS = 2
+NO_TRACK = -1
 CORNER_NAMES = ("left", "top", "right", "bottom")
 
 
@@ -49,6 +50,7 @@ class Detections:
         class_names: Every class of the model.
         capped: Whether `max_detections` cut the list.
         trained_on: Whether the model was trained on this image, or None if that is not known.
+        track_ids: (n,), from `detect_video` with `track`. It is -1 until a new object has been seen in three frames.
     """
 
     boxes: Doubles
@@ -57,6 +59,7 @@ class Detections:
     class_names: Sequence[str]
     capped: bool = False
     trained_on: bool | None = None
+    track_ids: Indices | None = None
 
     def __post_init__(self) -> None:
         boxes = np.asarray(self.boxes, np.float64)
@@ -67,7 +70,10 @@ class Detections:
             raise Yolo3Error(f"boxes, scores and class_ids have the shapes {shapes}, but need (n, 4), (n,) and (n,)")
         if len(class_ids) and not 0 <= class_ids.min() <= class_ids.max() < len(self.class_names):
             raise Yolo3Error(f"class_ids must be positions in class_names, which has {len(self.class_names)} names")
-        vars(self).update(boxes=boxes, scores=scores, class_ids=class_ids)
+        track_ids = None if self.track_ids is None else np.asarray(self.track_ids, np.int64)
+        if track_ids is not None and track_ids.shape != scores.shape:
+            raise Yolo3Error(f"track_ids has the shape {track_ids.shape}, but needs {scores.shape}")
+        vars(self).update(boxes=boxes, scores=scores, class_ids=class_ids, track_ids=track_ids)
 
     @classmethod
     def unchecked(cls, boxes: Doubles, scores: Doubles, class_ids: Indices, **others: Any) -> "Detections":
@@ -93,6 +99,7 @@ class Detections:
             positions = {name: position for position, name in enumerate(class_names)}
             class_ids = [np.array([positions[name] for name in part.names], np.int64) for part in parts]
         known = [part.trained_on for part in parts if part.trained_on is not None]
+        track_ids = [part.track_ids for part in parts if part.track_ids is not None]
         scores = np.concatenate([part.scores for part in parts])
         order = np.argsort(-scores, kind="stable")
         return cls(
@@ -102,12 +109,15 @@ class Detections:
             class_names,
             capped=any(part.capped for part in parts),
             trained_on=any(known) if known else None,
+            track_ids=np.concatenate(track_ids)[order] if len(track_ids) == len(parts) else None,
         )
 
     def to_columns(self) -> dict[str, Any]:
         """A row for each detection, as `pandas.DataFrame` takes it."""
         corners = dict(zip(CORNER_NAMES, self.boxes.T.copy(), strict=True))
-        return {"class": self.names.tolist(), "class_id": self.class_ids.copy(), "score": self.scores.copy(), **corners}
+        classes = {"class": self.names.tolist(), "class_id": self.class_ids.copy()}
+        tracks = {} if self.track_ids is None else {"track_id": self.track_ids.copy()}
+        return {**classes, "score": self.scores.copy(), **corners, **tracks}
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -117,6 +127,8 @@ class Detections:
             raise TypeError(f'{rows!r} selects no rows; give a flag for each, as in found[found.names == "dog"]')
         kept: Any = [rows] if isinstance(rows, int | np.integer) else rows
         columns = {"boxes": self.boxes[kept], "scores": self.scores[kept], "class_ids": self.class_ids[kept]}
+        if self.track_ids is not None:
+            columns["track_ids"] = self.track_ids[kept]
         is_a_table = columns["scores"].ndim == 1 and columns["boxes"].ndim == 2
         return Detections.unchecked(**vars(self) | columns) if is_a_table else replace(self, **columns)
 

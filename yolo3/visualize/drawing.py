@@ -7,7 +7,7 @@ from noto_cjk_sans_otc import FONT_PATH
 from PIL import Image, ImageDraw, ImageFont
 
 from yolo3.io.images import ImageLike, Pixels, load_pixels
-from yolo3.structures.detections import Detections
+from yolo3.structures.detections import NO_TRACK, Detections
 
 FONT_FILE = str(FONT_PATH)  # Latin, Greek, Cyrillic, Chinese, Japanese and Korean
 _SIMPLIFIED_CHINESE_FACE = 2
@@ -21,7 +21,7 @@ def class_colour(class_id: int) -> tuple[int, int, int]:
 
 
 def draw(image: ImageLike, found: Detections) -> Image.Image:
-    """A copy of the image with the boxes, names and scores drawn on it.
+    """A copy of the image with the boxes, names, scores and any track ids drawn on it.
 
     Args:
         image: Anything that `YOLO.detect` takes as one image.
@@ -34,17 +34,21 @@ def draw_detections(pixels: Pixels, found: Detections) -> Image.Image:
     image = Image.fromarray(pixels)
     pen = ImageDraw.Draw(image)
     text_size = max(12, round(max(image.size) / 40))
-    rows = list(zip(found.boxes.round().astype(int).tolist(), found.class_ids.tolist(), found.scores, strict=True))
-    for (left, top, right, bottom), class_id, _ in reversed(rows):
+    track_ids = [NO_TRACK] * len(found) if found.track_ids is None else found.track_ids.tolist()
+    boxes = found.boxes.round().astype(int).tolist()
+    rows = list(zip(boxes, found.class_ids.tolist(), found.scores, track_ids, strict=True))
+    for (left, top, right, bottom), class_id, *_ in reversed(rows):
         corners = left, top, max(left, right - 1), max(top, bottom - 1)
         pen.rectangle(corners, outline=class_colour(class_id), width=max(2, text_size // 6))
-    for (left, top, _, _), class_id, score in reversed(rows):  # the best label ends up on top
-        name, figure = _text_mask(str(found.class_names[class_id]), text_size), _text_mask(f"{score:.2f}", text_size)
-        width, height = name.width + figure.width, name.height
+    for (left, top, _, _), class_id, score, track_id in reversed(rows):  # the best label ends up on top
+        words = [str(found.class_names[class_id]), *[f"#{track_id}"] * (track_id != NO_TRACK), f"{score:.2f}"]
+        masks = [_text_mask(word, text_size) for word in words]
+        width, height = sum(mask.width for mask in masks), masks[0].height
         x, y = max(0, min(left, image.width - width)), top - height if top >= height else top
         pen.rectangle((x, y, x + width - 1, y + height - 1), fill=class_colour(class_id))
-        pen.bitmap((x, y), name, fill=(0, 0, 0))
-        pen.bitmap((x + name.width, y), figure, fill=(0, 0, 0))
+        for mask in masks:
+            pen.bitmap((x, y), mask, fill=(0, 0, 0))
+            x += mask.width
     return image
 
 

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
@@ -118,6 +119,8 @@ def _new_run(sides: Sequence[Side], method: Method, iou: float, score: float, fi
     weights_id = hashlib.sha256(repr([method, models, [run.weights_id for run in runs]]).encode()).hexdigest()
     in_fractions = any(side.table.normalised and len(side.table) for side in sides)
     first = next((side.results.run for side in sides if side.results.run and side.results.image_folder), None)
+    classes = list(sides[0].table.class_names)
+    are_all_filtered = len(runs) == len(sides) and all(run.settings.only for run in runs)
     return Run(
         detector=Setup(model=" + ".join(models), engine=method, precision="", size=(0, 0), resize="", iou=iou),
         combined=Combination(
@@ -134,11 +137,12 @@ def _new_run(sides: Sequence[Side], method: Method, iou: float, score: float, fi
             format="yolo" if in_fractions else "txt",
             draw=False,
             ignore_exif=any(turned),
+            only=list(compress(classes, np.any([side.knows for side in sides], axis=0))) if are_all_filtered else None,
         ),
         source="",
         dataset=first.dataset if first else "",
         split=first.split if first else "",
         trained_on=[] if any(side.results.trained_on is not None for side in sides) else None,
-        classes=list(sides[0].table.class_names),
+        classes=classes,
         images=files,
     )

@@ -15,7 +15,8 @@ class DetectionRun(Run, kw_only=True):
     Attributes:
         output: The folder.
         images: The image files, relative to `source`.
-        counts: For each class, the detections that reach `score`.
+        counts: For each class, the detections that reach `score`. Of a video: the most in one frame, or with `track`
+            the distinct objects.
         failures: Each image that could not be read, with the reason.
         timings: The seconds, and the images a second.
     """
@@ -32,4 +33,5 @@ class DetectionRun(Run, kw_only=True):
     def __repr__(self) -> str:
         inputs = counted(len(self.images), "image") if self.frames is None else counted(self.frames, "frame")
         objects = counted(sum(self.counts.values()), "object")
+        objects += "" if self.frames is None or self.settings.track else " at most in a frame"
         return f"<DetectionRun in {self.output}: {inputs}, {objects}, {counted(len(self.failures), 'failure')}>"

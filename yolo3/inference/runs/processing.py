@@ -10,6 +10,7 @@ import numpy as np
 from yolo3.errors import Yolo3Error, require_fraction
 from yolo3.inference.detector import YOLO
 from yolo3.inference.proposing import Job
+from yolo3.inference.runs.crops import cut_out
 from yolo3.inference.runs.recording import Processed
 from yolo3.io.images import LoadedImage, fit_within, read_image
 from yolo3.io.runs import Run, Settings
@@ -27,6 +28,7 @@ class Processor:
         file_format: str = "txt",
         draw: bool = True,
         ignore_exif: bool = False,
+        crops: bool = False,
     ) -> None:
         require_fraction("`min_score`", min_score)
         self.yolo = yolo
@@ -42,14 +44,17 @@ class Processor:
             draw=bool(draw),
             ignore_exif=bool(ignore_exif),
             thresholds=by_class if yolo.thresholds else None,
+            only=yolo.only,
+            crops=bool(crops),
         )
+        self._needs_pixels = draw or crops
 
     def __str__(self) -> str:
         return str(self.yolo)
 
     def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
         """Each file's result, or why there is none. Whatever one image does, the run goes on."""
-        return self.yolo.each(paths, self.read, self._finish_file, self.kept_scores, with_pixels=self.settings.draw)
+        return self.yolo.each(paths, self.read, self._finish_file, self.kept_scores, self._needs_pixels)
 
     def new_run(self, source: str) -> Run:
         network = self.yolo.network
@@ -84,9 +89,13 @@ class Processor:
 
     def _file(self, job: Job[Path]) -> Processed:
         result = self.processed(job)._replace(trained_on=bool(self.yolo.was_trained_on(job.item)))
-        if not self.settings.draw:
+        if not (self.settings.draw or (self.settings.crops and len(result.shown))):
             return result
         image = read_image(job.item, self.settings.ignore_exif) if job.image.reduced else job.image
+        if self.settings.crops:
+            result = result._replace(crops=cut_out(image.pixels, result.shown))
+        if not self.settings.draw:
+            return result
         drawn = draw_detections(image.pixels, result.shown)
         encoded = BytesIO()
         fit_within(drawn, _LONGEST_JPEG_SIDE).save(encoded, "JPEG", quality=_JPEG_QUALITY)

@@ -3,6 +3,7 @@
 import errno
 import json
 import logging
+import os
 import time
 from array import array
 from collections import Counter
@@ -13,6 +14,7 @@ from typing import Any, BinaryIO, NamedTuple, NoReturn
 
 from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.errors import Yolo3Error
+from yolo3.inference.runs.crops import crop_names
 from yolo3.inference.runs.run_folder import JOURNAL, RunFolder
 from yolo3.io.output_folder import OutputFolder
 from yolo3.io.runs import RUN_FILE, Failure, Run, encode_record
@@ -32,6 +34,7 @@ class Processed(NamedTuple):
     best_score: float
     trained_on: bool = False
     drawn: bytes | None = None
+    crops: Sequence[bytes] = ()  # of `shown`
 
 
 class Recorder:
@@ -50,10 +53,13 @@ class Recorder:
         """Takes over the finished images whose files are intact, and the `unseen` ones, which cannot be done again."""
         for target, offset in zip(targets, offsets, strict=True):
             files = files_of(target, self.run, self._writer)
+            if offset >= 0 and self.run.settings.crops:
+                files += self._entry(offset).get("crops", [])
             is_done = offset >= 0 and (target.file in unseen or all(name in self.folder.ours for name in files))
             self._offsets.append(offset if is_done else -1)
             if is_done:
                 self._stale.difference_update(files)
+        self._journal.seek(0, os.SEEK_END)
 
     def is_done(self, position: int) -> bool:
         return position < len(self._offsets) and self._offsets[position] >= 0
@@ -81,6 +87,8 @@ class Recorder:
         files, pieces = self._writer.encode(target, found, result.size)
         if result.drawn:
             files[drawn_name(target)] = result.drawn
+        crops = crop_names(target.name, result.shown) if result.crops else []
+        files |= dict(zip(crops, result.crops, strict=True))
         try:
             for name, data in files.items():
                 self.folder.write(name, data)
@@ -96,14 +104,16 @@ class Recorder:
             "capped": result.found.capped,
             "trained_on": result.trained_on,
             "pieces": pieces,
+            "crops": crops,
         }
         return {"best": result.best_score} | {key: value for key, value in notes.items() if value}
 
     def _entries(self) -> Iterator[dict[str, Any]]:
-        for offset in self._offsets:
-            if offset >= 0:
-                self._journal.seek(offset)
-                yield json.loads(self._journal.readline())
+        return (self._entry(offset) for offset in self._offsets if offset >= 0)
+
+    def _entry(self, offset: int) -> dict[str, Any]:
+        self._journal.seek(offset)
+        return json.loads(self._journal.readline())
 
     def give_up(self, why: str) -> NoReturn:
         """For a run that was written aside."""
@@ -111,7 +121,8 @@ class Recorder:
         self._place.discard()
         raise Yolo3Error(f"{why}, so the earlier run in {self._place.output} is kept")
 
-    def finish(self) -> None:
+    def finish(self, own_counts: Counter[str] | None = None) -> None:
+        """`own_counts` take the place of the sums over the images."""
         run, counts = self.run, Counter[str]()
         if self._place.is_aside and all("failure" in entry for entry in self._entries()):
             self.give_up("no image could be read")
@@ -138,7 +149,7 @@ class Recorder:
         self.folder.prune(keep=self.folder.ours.keys() - self._stale)
         seconds = time.perf_counter() - self._started
         run.timings = {"seconds": round(seconds, 3), "images_per_second": round(self.added / seconds, 2)}
-        run.counts, run.finished = dict(counts.most_common()), True
+        run.counts, run.finished = dict((counts if own_counts is None else own_counts).most_common()), True
         self.folder.write(RUN_FILE, encode_record(run))
         self._place.publish()
 
