@@ -139,16 +139,20 @@ def twelve_megapixels(folder: Path) -> None:
 
 @once("video-{}-{}.mp4")
 def video(path: Path, height: int, frames: int) -> None:
-    """Pans over one image after another, at 30 frames a second."""
+    """H.264 that pans over one image after another, at 30 frames a second."""
+    import av
     import cv2
 
     width, files = height * 16 // 9, _voc_files()
-    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"mp4v"), 30, (width, height))
-    for frame in range(frames):
-        if frame % 60 == 0:
-            image = cv2.resize(cv2.imread(str(files[frame // 60 % len(files)])), (width + 60, height + 60))
-        writer.write(image[frame % 60 :, frame % 60 :][:height, :width].copy())
-    writer.release()
+    with av.open(str(path), "w") as file:
+        stream = file.add_stream("libx264", 30, {"preset": "medium" if frames < 1000 else "ultrafast"})
+        stream.codec_context.width, stream.codec_context.height = width, height
+        for frame in range(frames):
+            if frame % 60 == 0:
+                image = cv2.resize(cv2.imread(str(files[frame // 60 % len(files)])), (width + 60, height + 60))
+            pixels = image[frame % 60 :, frame % 60 :][:height, :width].copy()
+            file.mux(stream.encode(av.VideoFrame.from_ndarray(pixels, "bgr24")))
+        file.mux(stream.encode(None))
 
 
 @once("scoring-{}")

@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import time
+from importlib.util import find_spec
 from pathlib import Path
 
 import inputs
@@ -171,12 +172,19 @@ def photographs(rounds: int) -> None:
 
 def video(rounds: int) -> None:
     _warm("tiny")
-    command = ["detect", "--model", TINY, "--video", inputs.video(720, 450), "--output", "ours"]
-    timings = side_by_side(
-        {"Without drawing": yolo3(*command, "--no-draw"), "Drawing and encoding": yolo3(*command)}, rounds
-    )
-    rows = [(name, each, f"{450 / each.seconds:.1f}") for name, each in timings.items()]
-    table("tiny, 450 frames of 720p", ["", "Time and peak memory", "Frames a second"], rows)
+    clip = inputs.video(720, 450)
+    command = ["detect", "--model", TINY, "--video", clip]
+    commands = {"yolo3": yolo3(*command, "--output", "drawn-video")}
+    outputs = {"yolo3": Path("drawn-video/video.mp4")}
+    for preset in ("veryfast", "medium"):  # ours, and the encoder's default
+        outputs[f"openvino, {preset}"] = Path(f"{preset}.mp4")
+        commands[f"openvino, {preset}"] = peer("video", inputs.onnx("tiny"), clip, f"{preset}.mp4", preset)
+    commands["yolo3, --no-draw"] = yolo3(*command, "--no-draw", "--output", "ours")
+    if find_spec("trackers"):
+        commands["yolo3, --track"] = yolo3(*command, "--track", "--output", "tracked")
+    timings = side_by_side(commands, rounds)
+    sizes = {name: f"{path.stat().st_size / clip.stat().st_size:.2f} times the input" for name, path in outputs.items()}
+    compare("tiny, 450 frames of 720p", timings, sizes)
 
 
 def _evaluate(folder: Path, *more: object, labels: str = "gt.json", results: str = "detections.json") -> Command:

@@ -84,8 +84,8 @@ def load(engine: str, model: str, kind: str, min_score: float) -> Callable:
     return forward
 
 
-def letterbox(path: Path) -> tuple[np.ndarray, float, tuple[int, int]]:
-    image = cv2.imread(str(path))
+def letterbox(image: np.ndarray | Path) -> tuple[np.ndarray, float, tuple[int, int]]:
+    image = cv2.imread(str(image)) if isinstance(image, Path) else image
     scale = SIZE / max(image.shape[:2])
     height, width = (round(side * scale) for side in image.shape[:2])
     left, top = (SIZE - width) // 2, (SIZE - height) // 2
