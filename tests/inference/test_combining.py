@@ -89,8 +89,12 @@ def test_runs_of_any_format_and_coverage_make_a_run(runs, cli):
     # An image that a run was not given does not count as its silence.
     assert [row[:3] for row in rows("all")] == [row[:3] for row in rows("txt")]
     assert evaluate(detections="all").map == pytest.approx(evaluate(detections="txt").map)
-    thresholds(detections="all", output="picked.json")
-    assert json.loads(Path("picked.json").read_text())["detector"]["engine"] == "wbf"
+    picked = thresholds(detections="all", output="picked.json")
+    cut = combine("txt", "coco", "yolo", "one", output="cut", thresholds="picked.json")
+    assert len(rows(cut)) == sum(row[2] >= picked.thresholds.default for row in rows("all")) < len(rows("all"))
+    shutil.copytree("photos", "copy", ignore=shutil.ignore_patterns("c*"))
+    few = detect("copy", model="starter", output="few", no_draw=True)
+    assert Path(combine(few, "txt", output="joined").source).name == "photos"
     combine("yolo", "yolo/detections", output="fractions")
     assert evaluate(detections="fractions").map == pytest.approx(evaluate(detections="txt").map)
 
@@ -113,6 +117,36 @@ def test_coco_results_keep_their_ids_and_cover_the_images_that_they_leave_out():
         ("photo7x", "dog", 0.7, 0, 0, 9, 9)
     ]
     assert evaluate("labels.json", "mixed").map == expected
+    write_files(Path(), {"empty.json": "[]", "names.txt": "a\nb\nc\nd\ndog", "c/photo8x.txt": "dog 0.6 1 1 9 9"})
+    for sides, options in (
+        (["empty.json", "a.json"], {}),
+        (["a.json", "a.json"], {"classes": "names.txt"}),
+        (["ids", "b"], {"ground_truth": "labels.json"}),
+    ):
+        assert evaluate("labels.json", combine(sides, output="more", **options)).map == expected
+    assert evaluate("labels.json", combine("b", "c", output="apart", ground_truth="labels.json")).map == 1
+
+    named = found[0] | {"image_id": "photo7x", "file_name": "photo7x.jpg"}
+    Path("u.json").write_text(json.dumps([named | {"category_id": number} for number in (0, 1)]))
+    assert (
+        evaluate("labels.json", combine("u.json", "u.json", output="u")).map
+        == evaluate("labels.json", "u.json").map
+        > 0
+    )
+    with pytest.raises(Yolo3Error, match="differently"):
+        combine("u.json", "a.json", output="u")
+
+
+def test_yolo_txt_keeps_its_class_numbers():
+    write_files(
+        Path(), {"a/x.txt": "2 0.5 0.5 0.2 0.2 0.9", "b/x.txt": "0 0.5 0.5 0.2 0.2 0.8", "names.txt": "p\nq\nr"}
+    )
+    for options in ({}, {"classes": "names.txt"}):
+        combine("a", "b", output="both", **options)
+        assert [line[0] for line in Path("both/detections/x.txt").read_text().splitlines()] == ["2", "0"]
+    shutil.copytree("a", "theirs/detections")
+    with pytest.raises(Yolo3Error, match="would be lost"):
+        combine("theirs/detections", "b", output="theirs", force=True)
 
 
 def test_another_tools_fractions_need_their_class_list(runs):

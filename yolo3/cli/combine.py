@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--iou", type=float, help="boxes that overlap more are one object (default: 0.55 for wbf, else 0.5)"
     )
     parser.add_argument("--score", type=float, default=0.3, help="the lowest score that is counted (default: 0.3)")
+    parser.add_argument("--thresholds", type=Path, metavar="FILE", help="from `thresholds`; keep only what passes")
     group = parser.add_argument_group("detections from other tools")
     group.add_argument("--ground-truth", type=Path, metavar="PATH", help="labels that say what ids and numbers mean")
     add_label_reading(group)

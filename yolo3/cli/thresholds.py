@@ -44,5 +44,6 @@ def run(arguments: Namespace) -> None:
         print("These are training scores: the model was trained on these images, so expect less on new ones.")
     elif picked.cross_validated:
         print("The cross-validated row is what to expect on new images.")
-    print(f"\nWrote {arguments.output}; give it to detect as --thresholds")
+    command = "combine" if result.run and result.run.combined else "detect"
+    print(f"\nWrote {arguments.output}; give it to {command} as --thresholds")
     log_warnings(picked.warnings)

@@ -16,6 +16,8 @@ from yolo3.inference.combining import DEFAULT_IOUS, Method
 from yolo3.inference.runs.combined import write_combined
 from yolo3.inference.runs.detection_run import DetectionRun
 from yolo3.io.files import PathLike, optional_path
+from yolo3.io.runs import DETECTIONS_FOLDER
+from yolo3.io.thresholds_file import ThresholdsLike, as_thresholds
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,7 @@ def combine(
     method: Method = "wbf",
     iou: float | None = None,
     score: float = 0.3,
+    thresholds: ThresholdsLike | None = None,
     ground_truth: PathLike | Dataset | None = None,
     images: PathLike | None = None,
     classes: PathLike | None = None,
@@ -41,6 +44,7 @@ def combine(
         method: "wbf" for weighted box fusion, "nms", or "rescore" to let the others rescore the first one's boxes.
         iou: Boxes that overlap by more are the same object. By default 0.55 for "wbf", and else 0.5.
         score: The lowest score that is counted.
+        thresholds: Keep only what passes these. Pick them on a run that was combined in the same way.
         ground_truth: Labels that say what COCO ids or class numbers mean. Their boxes are not used.
         images: The folder of the images, where no run records it.
         classes, box_format, encoding: As in `evaluate`.
@@ -61,10 +65,12 @@ def combine(
     labels = ground_truth
     if not isinstance(labels, Dataset | None):
         labels = labels_of(find_layout(Path(labels), options), all_results[0])
-    folder = options.images or next(filter(None, (results.image_folder for results in all_results)), None)
+    largest_first = sorted(all_results, key=lambda results: -len(results.images))
+    folder = options.images or next(filter(None, (results.image_folder for results in largest_first)), None)
     sides = in_pixels(join_results(all_results, labels), labels, folder)
     iou = DEFAULT_IOUS[method] if iou is None else float(iou)
-    return DetectionRun.of(write_combined(sides, method, iou, float(score), folder, Path(output), force), Path(output))
+    run = write_combined(sides, method, iou, float(score), as_thresholds(thresholds), folder, Path(output), force)
+    return DetectionRun.of(run, Path(output))
 
 
 def _check(results: Results, output: Path) -> None:
@@ -73,10 +79,8 @@ def _check(results: Results, output: Path) -> None:
         raise Yolo3Error(
             f"{results}: has scores from {scores.min():g} to {scores.max():g}; scale them to between 0 and 1"
         )
-    if results.path and output.resolve() in (
-        results.path.resolve(),
-        results.path.resolve().parent if results.run else None,
-    ):
+    path, place = results.path and results.path.resolve(), output.resolve()
+    if path and (path == place or path.is_relative_to(place / DETECTIONS_FOLDER)):
         raise Yolo3Error(f"{output}: holds detections that are combined, which would be lost; choose another `output`")
     for warning in results.table.warnings:
         log.warning("%s: %s", results, warning)

@@ -175,6 +175,8 @@ def _read_run(run: Run, folder: Path, options: ReadOptions) -> Results:
     class_ids = np.array([positions[txt_name(name)] for name in table.class_names], np.int64)[table.class_ids]
     table = replace(table, class_names=classes, class_ids=class_ids)
     names = read_class_names(options.classes) if options.classes and is_numbered(table) else None
+    if run.combined and run.combined.has_file_names:
+        table = replace(table, image_files=table.images)
     trained_on = None
     if run.trained_on is not None:
         seen = set(run.trained_on)

@@ -61,6 +61,7 @@ class Combination(Struct):
 
     lists_its_images: bool  # or else an image without detections may be missing
     by_ids: bool  # whether the images and classes are still COCO's ids
+    has_file_names: bool = False  # as Ultralytics' JSON has, whose ids mean something else
 
 
 class Run(Struct, kw_only=True):

@@ -8,7 +8,6 @@ from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
-from yolo3.datasets.class_numbers import is_numbered
 from yolo3.datasets.dataset import Dataset
 from yolo3.datasets.detection_writers import DetectionWriter, Target
 from yolo3.datasets.joint_results import Side
@@ -20,16 +19,29 @@ from yolo3.inference.runs.run_folder import run_folder
 from yolo3.io.image_sets import result_names
 from yolo3.io.listed_paths import relative_path
 from yolo3.io.runs import Combination, Run, Settings, Setup
+from yolo3.io.thresholds_file import Thresholds, class_thresholds
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.detections import SCORE_DECIMALS, Detections
 
 
 def write_combined(
-    sides: Sequence[Side], method: Method, iou: float, score: float, folder: Path | None, output: Path, force: bool
+    sides: Sequence[Side],
+    method: Method,
+    iou: float,
+    score: float,
+    thresholds: Thresholds | None,
+    folder: Path | None,
+    output: Path,
+    force: bool,
 ) -> Run:
     """`folder` holds the images, where that is known."""
     found, files = _combined(sides, method, iou), _files(sides, folder)
-    run = _new_run(sides, method, iou, score, files)
+    run = _new_run(sides, method, iou, score, files, folder)
+    min_scores = class_thresholds(run.classes, None, thresholds, run)
+    if thresholds:
+        if thresholds.is_for_other_weights(run.weights_id, run.model_sha256):
+            raise Yolo3Error("the thresholds were picked for other models or another `method`; pick them again")
+        run.settings.thresholds = dict(zip(run.classes, min_scores.tolist(), strict=True))
     if folder:
         run.source, run.source_from_output = str(folder.absolute()), relative_path(folder.absolute(), output)
     trained_on = {
@@ -45,11 +57,9 @@ def write_combined(
         for image, (target, each) in enumerate(zip(targets, found, strict=True)):
             result: Processed | str = f"{target.file}: none of the detectors could read it"
             if any(side.sees[image] for side in sides):
-                each = replace(each, capped=True) if image in capped else each
-                best = float(each.scores.max(initial=0))
-                result = Processed(
-                    each, each[each.scores >= score], (1, 1), image in sideways, best, image in trained_on
-                )
+                shown, best = each[each.scores >= min_scores[each.class_ids]], float(each.scores.max(initial=0))
+                kept = replace(shown if thresholds else each, capped=image in capped)
+                result = Processed(kept, shown, (1, 1), image in sideways, best, image in trained_on)
             recorder.add(image, target, target.name, result)
         recorder.finish()
     return run
@@ -84,7 +94,7 @@ def _files(sides: Sequence[Side], folder: Path | None) -> list[str]:
     names = sides[0].table.images
     files = dict[int, str]()
     for side in sides:
-        if side.results.run and side.results.image_folder == folder:
+        if folder and side.results.run and side.results.image_folder == folder:
             files = dict(zip(side.positions.tolist(), side.results.run.files, strict=True)) | files
     if folder and len(files) < len(names):
         paths = Dataset.from_table(BoxTable.without_boxes(names), folder).image_paths
@@ -105,7 +115,9 @@ def _images_where(sides: Sequence[Side], field: str) -> set[int]:
     return images
 
 
-def _new_run(sides: Sequence[Side], method: Method, iou: float, score: float, files: list[str]) -> Run:
+def _new_run(
+    sides: Sequence[Side], method: Method, iou: float, score: float, files: list[str], folder: Path | None
+) -> Run:
     runs = [side.results.run for side in sides if side.results.run]
     turned = [run.settings.ignore_exif for run in runs]
     if len(set(turned)) > 1 and any(run.sideways for run in runs):
@@ -116,16 +128,18 @@ def _new_run(sides: Sequence[Side], method: Method, iou: float, score: float, fi
     lowest = [run.settings.min_score for run in runs]
     lowest += [float(side.table.scores.min()) for side in sides if side.table.scores is not None and len(side.table)]
     listed = {image for side in sides if side.results.lists_its_images for image in side.positions.tolist()}
-    weights_id = hashlib.sha256(repr([method, models, [run.weights_id for run in runs]]).encode()).hexdigest()
+    weights_id = hashlib.sha256(repr([method, iou, models, [run.weights_id for run in runs]]).encode()).hexdigest()
     in_fractions = any(side.table.normalised and len(side.table) for side in sides)
-    first = next((side.results.run for side in sides if side.results.run and side.results.image_folder), None)
+    first = next((side.results.run for side in sides if folder and side.results.image_folder == folder), None)
+    by_ids = all(side.by_ids for side in sides if len(side.positions))
     classes = list(sides[0].table.class_names)
     are_all_filtered = len(runs) == len(sides) and all(run.settings.only for run in runs)
     return Run(
         detector=Setup(model=" + ".join(models), engine=method, precision="", size=(0, 0), resize="", iou=iou),
         combined=Combination(
             lists_its_images=bool(listed) and len(listed) == len(files),
-            by_ids=all(side.results.by_ids for side in sides) and is_numbered(sides[0].table),
+            by_ids=by_ids,
+            has_file_names=by_ids and any(side.results.table.image_files for side in sides),
         ),
         model_sha256=weights_id,
         weights_id=weights_id,
