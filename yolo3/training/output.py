@@ -70,5 +70,6 @@ def write_split_lists(output: Path, lists: Mapping[str, bytes]) -> None:
 
 
 def write_rows(path: Path, rows: Sequence[Sequence[object]]) -> None:
-    """A CSV of numbers."""
-    write_atomically(path, "".join(",".join(map(str, row)) + "\n" for row in rows).encode())
+    """A CSV of numbers. A flag is 0 or 1."""
+    lines = (",".join(str(int(cell) if isinstance(cell, bool) else cell) for cell in row) for row in rows)
+    write_atomically(path, "".join(f"{line}\n" for line in lines).encode())
