@@ -64,5 +64,7 @@ def test_crops_are_resumed_replaced_and_never_taken_as_input(options):
     next(Path("photos/out/crops").rglob("*.jpg")).unlink()
     assert detect("photos", resume=True, **options).images == run.images
     assert results_in("photos/out") == before
+    with pytest.raises(Yolo3Error, match="where the crops go"):
+        detect("photos/out/crops", **options)
     detect("photos", **options | {"crops": False})
     assert not Path("photos/out/crops").exists()

@@ -12,7 +12,8 @@ from clips import RATE, frame_times, moving, sound_of, write_clip
 from PIL import Image
 from support import DATA, SAMPLES
 
-from yolo3 import YOLO, Detections, detect, draw
+from yolo3 import YOLO, Detections, Yolo3Error, detect, draw
+from yolo3.inference.tracking import Tracker
 from yolo3.io.video import open_video
 
 OUTPUT = Path("result/video.mp4")
@@ -57,6 +58,50 @@ def test_sound_is_kept_even_if_it_outlasts_the_video(copy, name, codec):
     sound = sound_of(OUTPUT)
     assert len(sound) == pytest.approx(32_000, abs=2500) and len(frame_times(OUTPUT)) == 10
     assert np.abs(np.fft.rfft(sound)).argmax() * 16_000 / len(sound) == pytest.approx(440, abs=2)
+
+
+@pytest.mark.parametrize(("name", "codec", "rate"), [("in.avi", "ac3", 48_000), ("in.mkv", "mp3", 8000)])
+def test_sound_that_mp4_cannot_take_as_it_is(copy, name, codec, rate):
+    copy(write_clip(name, moving(25), sound=codec, sound_rate=rate))
+    assert len(sound_of(OUTPUT)) == pytest.approx(rate, rel=0.3)
+
+
+def test_joined_recordings_run_on_though_their_sound_changes(toy):
+    parts = [
+        write_clip("part.ts", moving(25), sound="mp2", sound_rate=rate, sound_seconds=1).read_bytes()
+        for rate in (16_000, 44_100)
+    ]
+    Path("in.ts").write_bytes(b"".join(parts))
+    detect(video="in.ts", model=toy)
+    assert frame_times(OUTPUT)[-1] == pytest.approx(2, abs=0.2) and len(sound_of(OUTPUT)) > 20_000
+
+
+@pytest.mark.parametrize("codec", ["aac", "ac3"])
+def test_lost_packets_of_sound_do_not_cost_the_video(toy, codec):
+    content = write_clip("whole.ts", moving(25), sound=codec, sound_rate=48_000).read_bytes()
+    packets = [content[start : start + 188] for start in range(0, len(content), 188)]
+    of_sound = [place for place, packet in enumerate(packets) if packet[1:3] == b"\x01\x01"]
+    Path("in.ts").write_bytes(b"".join(packet for place, packet in enumerate(packets) if place not in of_sound[20::23]))
+    assert len(of_sound) > 30 and detect(video="in.ts", model=toy).frames == len(frame_times(OUTPUT)) == 25
+
+
+def test_a_recording_that_starts_at_a_late_time_keeps_its_quality(copy):
+    copy(write_clip("in.mkv", moving(25), [3_600_000 + 40 * number for number in range(25)]))
+    assert frame_times(OUTPUT)[0] == 0 and np.abs(first_frame(OUTPUT) - first_frame("in.mkv")).mean() < 5
+
+
+def test_the_drawn_video_is_never_its_own_input(copy, toy):
+    copy(write_clip("in.mp4", moving(2)))
+    with pytest.raises(Yolo3Error, match="another `output`"):
+        detect(video="result/../result/video.mp4", model=toy, no_draw=True)
+
+
+@pytest.mark.slow
+def test_a_time_lapse_is_tracked_and_a_flicker_is_not():
+    pytest.importorskip("trackers")
+    tracker, both = Tracker(1 / 3), Detections([[0, 0, 9, 9]] * 2, [0.9, 0.4], [0, 1], ["still", "flicker"])
+    ids = [tracker.with_ids(both if step == 2 else both[0], 3 * step).track_ids.tolist() for step in range(4)]
+    assert ids == [[1], [1], [1, -1], [1]]
 
 
 def test_a_file_that_was_trimmed_without_encoding_is_whole(copy):

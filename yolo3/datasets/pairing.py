@@ -65,6 +65,8 @@ def pair(
     if results.run and (only := results.run.settings.only):
         names = [name for own, name in zip(results.table.class_names, naming.names, strict=True) if own in only]
         is_wanted = np.isin(truth.class_ids, pair_classes(names, truth.class_names))
+        if not is_wanted.any():
+            raise Yolo3Error(f"detect kept only {listed(only)}, and the labels have no such object; change its `only`")
         if not is_wanted.all():
             warnings.append(f"detect kept only {listed(only)}, so the other classes are not scored.")
             truth = truth[is_wanted]

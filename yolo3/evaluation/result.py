@@ -139,8 +139,11 @@ class Evaluation:
     def classes_without_objects(self) -> dict[str, int]:
         """Each with its number of detections. They are left out of every mean and total."""
         table = self.matches
+        is_filtered = self.run and self.run.settings.only
         columns = zip(table.truth.class_names, table.objects, np.diff(table.class_starts).tolist(), strict=True)
-        return {name: detections for name, objects, detections in columns if not objects}
+        return {
+            name: detections for name, objects, detections in columns if not objects and (detections or not is_filtered)
+        }
 
     @cached_property
     def proposals(self) -> ProposalRecall:

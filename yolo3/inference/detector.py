@@ -116,7 +116,7 @@ class YOLO:
         aliases: dict[str, Any] = {"cfg": cfg_path, "classes": classes_path, "anchors": anchors_path, "size": size}
         _refuse_a_class_as_a_file(options.get("classes"))
         network = load_network(model_path, **{**aliases, **options})
-        self.only = _chosen_classes(only, network.class_names) if only else None
+        self.only = None if only is None else _chosen_classes(only, network.class_names)
         self._is_wanted = np.array([not self.only or name in self.only for name in network.class_names])
         if self._own_size and network.has_fixed_size:
             raise Yolo3Error(f"{network.name} is built for one input size, so it cannot run each image at its own")
@@ -360,6 +360,8 @@ def _chosen_classes(only: str | Collection[str], class_names: Sequence[str]) -> 
                 hint = f"did you mean {listed(map(repr, near))}?" if near else f"it has {listed(class_names, 20)}"
                 raise Yolo3Error(f"`only` names {name!r}, which the model does not have; {hint}")
             chosen.add(position)
+    if not chosen:
+        raise Yolo3Error("`only` names no class; leave it out to keep all")
     return [class_names[position] for position in sorted(chosen)]
 
 

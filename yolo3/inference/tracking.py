@@ -13,6 +13,7 @@ from yolo3.structures.detections import NO_TRACK, Detections
 
 _CONFIRMING_FRAMES = 3  # in a row, so that a flicker is not counted as an object
 _SECONDS_HIDDEN = 2
+_LONGEST_STEP = 0.5  # seconds; a longer time between two frames, as in a time-lapse, is not time out of sight
 
 
 class Tracker:
@@ -26,16 +27,18 @@ class Tracker:
             raise Yolo3Error("`track` needs a tracker; in the project's folder, run: pip install '.[track]'") from error
         self._boxes, self._bot_sort, self._frame_rate = supervision.Detections, trackers.BoTSORTTracker, frame_rate
         self._trackers: dict[int, Any] = {}
-        self._is_first_frame = True
+        self._is_first_frame, self._clock, self._last_time = True, 0.0, -np.inf
         self._ids: dict[tuple[int, int], int] = {}  # for a class and its tracker's own id
 
     def with_ids(self, found: Detections, time: float) -> Detections:
         """Every box counts as confident, since `found` has passed the user's thresholds."""
+        self._clock += min(time - self._last_time, _LONGEST_STEP)
+        self._last_time = time
         ids = np.full(len(found), NO_TRACK)
         for class_id in sorted({*self._trackers, *found.class_ids.tolist()}):
             rows = np.flatnonzero(found.class_ids == class_id)
             tracker = self._trackers.get(class_id) or self._trackers.setdefault(class_id, self._new_tracker())
-            tracked = tracker.update(self._boxes(found.boxes[rows], data={"row": rows}), timestamp=time)
+            tracked = tracker.update(self._boxes(found.boxes[rows], data={"row": rows}), timestamp=self._clock)
             for row, own_id in zip(tracked.data.get("row", ()), tracked.tracker_id.tolist(), strict=True):
                 if own_id >= 0:
                     ids[row] = self._ids.setdefault((class_id, own_id), len(self._ids) + 1)

@@ -176,6 +176,6 @@ class OutputFolder:
             yield part
         except BaseException as error:
             Path(part).unlink(missing_ok=True)
-            if isinstance(error, OSError) and error.filename in (None, part, str(Path(part))):
-                error.filename = self.path / name
+            if isinstance(error, OSError) and error.errno and error.filename in (None, part, str(Path(part))):
+                raise OSError(error.errno, error.strerror, self.path / name) from error
             raise

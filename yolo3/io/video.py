@@ -4,15 +4,16 @@ import logging
 import os
 import time
 import weakref
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator
 from contextlib import closing, suppress
 from fractions import Fraction
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from queue import Empty, Queue
 from threading import Event, Thread
-from typing import Any
+from typing import Any, NamedTuple
 
 import av
 import cv2
@@ -20,14 +21,21 @@ import cv2
 from yolo3.errors import Yolo3Error
 from yolo3.io.addresses import public_address, shown
 from yolo3.io.files import PathLike
+from yolo3.io.video_clock import Clock
 from yolo3.io.video_frames import SourceFrame
 
 log = logging.getLogger(__name__)
 
 _DEFAULT_RATE = Fraction(25)
 _TIMEOUT_SECONDS = 10
-LONGEST_STEP_BACK = 1  # seconds; after a longer one, the clock counts as restarted
+_SLACK_SECONDS = Fraction(1, 2)  # by which a whole file may fall short of its stated duration
 Frames = Generator[SourceFrame, None, None]
+
+
+class Sizes(NamedTuple):
+    seconds: float
+    video_rate: float  # in bits a second
+    sound_rate: float
 
 
 class VideoSource:
@@ -37,11 +45,19 @@ class VideoSource:
     is_live = True
     rate = _DEFAULT_RATE
     length: int | None = None  # in frames, perhaps only roughly
-    start = seconds = Fraction(0)  # where the container's clock starts, and how long it runs, if that is known
+    is_avi = False
+    start = Fraction(0)  # of the container's stamps
     container: Any = None
     video: Any = None  # PyAV's streams
     audio: Any = None
     sound: deque[av.Packet] | None = None  # set it to gather the audio's packets as the frames are read
+
+    @cached_property
+    def sizes(self) -> Sizes | None:
+        return None
+
+    def new_clock(self) -> Clock:
+        return Clock(self.start, self.container.format.name)
 
     def frames(self) -> Frames:
         return _newest(self._every_frame()) if self.is_live else self._every_frame()
@@ -104,28 +120,44 @@ class _Container(VideoSource):
         rate = self.video.average_rate or self.video.guessed_rate
         self.rate = Fraction(rate) if rate and 0 < rate <= 1000 else _DEFAULT_RATE
         self.start = Fraction(self.container.start_time or 0, av.time_base)
-        self.seconds = Fraction(self.container.duration or 0, av.time_base)
-        if self.container.format.name == "avi":  # FFmpeg shortens a cut AVI file's duration to what is left
-            self.seconds = self.video.frames * self._tick
-        self.length = self.video.frames or round(self.seconds * self.rate) or None
-        self.is_live = not is_file and not self.seconds
+        self._seconds = Fraction(self.container.duration or 0, av.time_base)
+        self.is_avi, self._is_file = self.container.format.name == "avi", is_file
+        if "matroska" in self.container.format.name and self._seconds > self.start:  # it records where it ends
+            self._seconds -= self.start
+        if self.is_avi:  # FFmpeg shortens a cut AVI file's duration to what is left
+            self._seconds = self.video.frames * self._tick
+        self.length = self.video.frames or round(self._seconds * self.rate) or None
+        self.is_live = not is_file and not self._seconds
 
     def _every_frame(self) -> Frames:
-        last, shift = None, -self.start
+        clock = self.new_clock()
         with closing(self._decoded()) as frames:
             for number, frame in enumerate(frames):
                 if frame is None:
                     log.warning("%s: frame %d is damaged, and is skipped.", self.name, number + 1)
                     continue
-                usual = last.time + last.duration if last else Fraction(0)
-                stamp = frame.dts if frame.pts is None or self.container.format.name == "avi" else frame.pts
-                at = usual if stamp is None else stamp * self._tick + shift
-                if last and at <= last.time:
-                    shift += usual - at if last.time - at > LONGEST_STEP_BACK else 0
-                    at = usual
-                duration = frame.duration * self._tick if frame.duration > 0 else 1 / self.rate
-                last = SourceFrame(number, at, duration, frame)
-                yield last
+                stamp = frame.dts if frame.pts is None or self.is_avi else frame.pts
+                yield SourceFrame(number, *self._timed(clock, stamp, frame.duration), frame)
+
+    def _timed(self, clock: Clock, stamp: int | None, ticks: int | None) -> tuple[Fraction, Fraction]:
+        """A frame's time and duration."""
+        duration = ticks * self._tick if ticks and ticks > 0 else 1 / self.rate
+        return clock.time_of(None if stamp is None else stamp * self._tick, duration), duration
+
+    @cached_property
+    def sizes(self) -> Sizes | None:
+        """From a pass over the packets, since headers often lack the rates or misstate them."""
+        if not self._is_file:
+            return None
+        clock, sizes = self.new_clock(), Counter[int]()
+        with suppress(av.FFmpegError), av.open(self.name) as container:
+            for packet in container.demux():
+                sizes[packet.stream.index] += packet.size
+                if packet.stream.index == self.video.index and packet.size:
+                    self._timed(clock, packet.dts, packet.duration)
+        seconds = float(max(clock.end, 1 / self.rate))
+        rates = (8 * sizes[stream.index] / seconds if stream else 0 for stream in (self.video, self.audio))
+        return Sizes(seconds, *rates)
 
     def _decoded(self) -> Generator[av.VideoFrame | None, None, None]:
         """None stands for a damaged frame."""
@@ -151,8 +183,8 @@ class _Container(VideoSource):
             log.warning("%s broke off after %.1f s: %s.", self.name, end, error.strerror)
             yield None  # which makes the decoder give up the frames that it holds
             return
-        if end + max(self.start, Fraction(0)) < self.seconds - 3 * longest:
-            log.warning("%s ended after %.1f of its %.1f s; it may be cut short.", self.name, end, self.seconds)
+        if end < self._seconds - max(3 * longest, _SLACK_SECONDS):
+            log.warning("%s ended after %.1f of its %.1f s; it may be cut short.", self.name, end, self._seconds)
 
 
 def _newest(frames: Frames) -> Frames:

@@ -1,10 +1,9 @@
 """Writes H.264 in MP4, which browsers play, with a source's frame times and sound."""
 
-import sys
 from collections import deque
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import av
 import cv2
@@ -12,10 +11,10 @@ import numpy as np
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.images import Pixels
-from yolo3.io.video import LONGEST_STEP_BACK, VideoSource
+from yolo3.io.video import VideoSource
 from yolo3.io.video_frames import SourceFrame, converter
+from yolo3.io.video_sound import SoundWriter
 
-_COPIED_SOUND = ("aac", "mp3", "mp3float")  # browsers play these in MP4
 _USUAL_TICK = Fraction(1, 90_000)
 _X264 = {
     "preset": "veryfast",
@@ -26,7 +25,7 @@ _RGB, _BT709, _BT601, _BT2020 = 0, 1, 5, 9  # FFmpeg's numbers for colour spaces
 
 
 def as_encodable(pixels: Pixels, like: SourceFrame) -> av.VideoFrame:
-    """In the source's own colours. An odd side gets its last row again, since H.264 in browsers needs even ones."""
+    """In the source's own colours. An odd side gets its last row or column again; browsers need even ones."""
     height, width = pixels.shape[:2]
     if height % 2 or width % 2:
         pixels = np.asarray(cv2.copyMakeBorder(pixels, 0, height % 2, 0, width % 2, cv2.BORDER_REPLICATE))
@@ -53,7 +52,7 @@ class VideoWriter:
         tick = Fraction(source.video.time_base) if source.video else _USUAL_TICK
         self._tick = tick if tick.numerator == 1 and 1000 <= tick.denominator <= 100_000 else _USUAL_TICK
         self._video = self._file.add_stream("libx264", source.rate, _X264 | _size_limit(source), time_base=self._tick)
-        self._sound = _Sound(self._file, source) if source.audio else None
+        self._sound = SoundWriter(self._file, source) if source.audio else None
         self._durations: deque[int] = deque()
         self._last_stamp = -1
 
@@ -77,7 +76,8 @@ class VideoWriter:
     def finish(self, with_remaining_sound: bool) -> None:
         self._encode(None)
         if self._sound:
-            self._sound.write(until=np.inf if with_remaining_sound else -np.inf, is_last=True)
+            self._sound.write(until=np.inf if with_remaining_sound else -np.inf)
+            self._sound.finish()
 
     def _encode(self, frame: av.VideoFrame | None) -> None:
         for packet in self._video.encode(frame):
@@ -99,56 +99,9 @@ class VideoWriter:
 
 def _size_limit(source: VideoSource) -> dict[str, str]:
     """Less than twice an H.264 file's size. The encoder can spend its buffer once, and its rate in every second."""
-    if not (source.video and source.seconds and source.video.codec_context.name == "h264"):
+    if not (source.video and source.video.codec_context.name == "h264" and source.sizes):
         return {}
-    sound_rate = (source.audio and source.audio.codec_context.bit_rate) or 0
-    rate = source.video.codec_context.bit_rate or max((source.container.bit_rate or 0) - sound_rate, 0)
-    buffered_seconds = min(float(source.seconds) / 2, 5)
-    most = rate * (1.85 - buffered_seconds / float(source.seconds))
-    return (
-        {"maxrate": str(max(int(most), 1000)), "bufsize": str(max(int(rate * buffered_seconds), 1000))} if rate else {}
-    )
-
-
-class _Sound:
-    """Copied where browsers play it, and else encoded as AAC."""
-
-    def __init__(self, file: Any, source: VideoSource) -> None:
-        self._file, self._start, self._last_stamp = file, source.start, -sys.maxsize
-        self._waiting = source.sound = deque[av.Packet]()
-        codec = source.audio.codec_context
-        self._is_copied = codec.name in _COPIED_SOUND
-        if self._is_copied:
-            self._stream = file.add_stream_from_template(source.audio)
-        else:
-            rates = av.Codec("aac", "w").audio_rates or [48_000]
-            rate = min(rates, key=lambda each: abs(each - codec.sample_rate))
-            self._stream = file.add_stream("aac", rate, layout="mono" if codec.layout.nb_channels == 1 else "stereo")
-
-    def write(self, until: Fraction | float, is_last: bool = False) -> None:
-        while self._waiting and self._time_of(self._waiting[0]) < until:
-            packet = self._waiting.popleft()
-            if packet.pts is not None:
-                tick = Fraction(packet.time_base)
-                if (back := self._last_stamp * tick - self._time_of(packet)) > LONGEST_STEP_BACK:
-                    self._start -= back + (packet.duration or 1) * tick
-                packet.pts = packet.dts = round(self._time_of(packet) / tick)
-                if packet.pts <= self._last_stamp:  # the muxer refuses a clock that goes back
-                    continue
-                self._last_stamp = packet.pts
-            self._file.mux(self._converted(packet))
-        if is_last and not self._is_copied:
-            self._file.mux(self._stream.encode(None))
-
-    def _time_of(self, packet: Any) -> Fraction:
-        return (packet.pts or 0) * Fraction(packet.time_base) - self._start
-
-    def _converted(self, packet: Any) -> list[av.Packet]:
-        if self._is_copied:
-            packet.stream = self._stream
-            return [] if packet.pts is None else [packet]
-        try:
-            frames = packet.decode()
-        except av.InvalidDataError:
-            return []
-        return [encoded for frame in frames for encoded in self._stream.encode(frame)]
+    seconds, rate, _ = source.sizes
+    buffered_seconds = min(seconds / 2, 5)
+    limits = {"maxrate": rate * (1.85 - buffered_seconds / seconds), "bufsize": rate * buffered_seconds}
+    return {name: str(int(np.clip(bits, 1000, 1e9))) for name, bits in limits.items()}

@@ -85,8 +85,9 @@ def detect_images(
 def _new_run(workers: Workers, chosen: ChosenImages, output: Path) -> Run:
     images = chosen.images
     source = images.folder.absolute()
-    if source.resolve().is_relative_to((output / "images").resolve()):
-        raise Yolo3Error(f"{images.folder}: is where the drawn images go; choose another `output`")
+    for folder, content in (("images", "drawn images"), ("crops", "crops")):
+        if source.resolve().is_relative_to((output / folder).resolve()):
+            raise Yolo3Error(f"{images.folder}: is where the {content} go; choose another `output`")
     run = workers.new_run(str(source))
     run.images, run.broken_links = images.files, list(images.broken_links)
     run.source_from_output = relative_path(source, output)

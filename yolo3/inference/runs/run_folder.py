@@ -129,12 +129,16 @@ def earlier_sources(output: Path) -> Iterator[Path]:
             yield Path(read_run(place / RUN_FILE).source)
 
 
+def _spelled(setting: object) -> object:
+    return "unset" if setting is None else setting
+
+
 def _change(before: Run, now: Run) -> str:
     """What keeps `before` from being resumed as `now`, in words."""
     for name in _MUST_AGREE:
         old, new = (msgspec.to_builtins(getattr(run, name)) for run in (before, now))
         if isinstance(old, dict) and old != new:
-            return next(f"{key} {old[key]}, not {new[key]}" for key in old if old[key] != new[key])
+            return next(f"{key} {_spelled(old[key])}, not {_spelled(new[key])}" for key in old if old[key] != new[key])
         if old != new:
             return f"other {name.replace('model_sha256', 'weights')}"
     is_moved = before.source_from_output == now.source_from_output and not Path(before.source).exists()

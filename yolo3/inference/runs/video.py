@@ -47,8 +47,8 @@ def detect_video(
     force: bool = False,
     track: bool = False,
 ) -> Run:
-    """Ctrl-C ends the run as the end of the video would. So does `show`, by returning False."""
-    if Path(source.name) == (output / VIDEO_FILE).absolute():
+    """Ctrl-C or SIGTERM ends the run as the end of the video would. So does `show`, by returning False."""
+    if Path(source.name).resolve() == (output / VIDEO_FILE).resolve():
         raise Yolo3Error(f"{source.name}: is where the drawn video goes; choose another `output`")
     tracker = Tracker(float(source.rate)) if track else None
     run, draw = processor.new_run(source.name), processor.settings.draw
@@ -123,18 +123,22 @@ def _each_frame(
 
 @contextmanager
 def _stop_on_interrupt() -> Iterator[threading.Event]:
-    """The first Ctrl-C sets the event, and a second one interrupts."""
+    """The first Ctrl-C or SIGTERM sets the event, and a second one interrupts."""
     stop = threading.Event()
     if threading.current_thread() is not threading.main_thread():
         yield stop
         return
 
+    def restore() -> None:
+        for number, handler in before.items():
+            signal.signal(number, handler)
+
     def on_interrupt(*_: object) -> None:
         stop.set()
-        signal.signal(signal.SIGINT, before)
+        restore()
 
-    before = signal.signal(signal.SIGINT, on_interrupt)
+    before = {number: signal.signal(number, on_interrupt) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
         yield stop
     finally:
-        signal.signal(signal.SIGINT, before)
+        restore()
