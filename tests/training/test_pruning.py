@@ -92,9 +92,9 @@ def test_it_says_so_when_every_cut_loses_too_much(cli, trained, monkeypatch):
     assert "Nothing can be won" in cli("prune", "--model", trained[0], "--data", trained[1]).out
     assert load_network("pruned/best.keras").weights_id() == original.weights_id()
     assert [row.split(",")[-1] for row in Path("pruned/rounds.csv").read_text().split()[1:]] == [
-        "True",
-        "False",
-        "False",
+        "1",
+        "0",
+        "0",
     ]
 
 
