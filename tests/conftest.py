@@ -16,13 +16,6 @@ def pytest_ignore_collect(collection_path, config):
     return (is_quick_run and "pytestmark = pytest.mark.slow" in collection_path.read_text("utf-8")) or None
 
 
-@pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("end_to_end"):
-            item.add_marker(pytest.mark.slow)
-
-
 @pytest.fixture(autouse=True, scope="session")
 def _own_cache(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cache")

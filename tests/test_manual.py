@@ -22,7 +22,7 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-@pytest.mark.end_to_end
+@pytest.mark.slow
 @pytest.mark.parametrize("tour", [TOUR, RELEASED_TOUR], ids=["current", "0.1.0"])
 def test_the_tour_runs_and_nothing_phones_home(tour):
     """Python's own calls are caught by name. Native code shows in the kernel's count of packets that had no route."""
@@ -52,7 +52,7 @@ def test_the_tour_runs_and_nothing_phones_home(tour):
     assert dict(zip(names.split(), values.split(), strict=True))["OutNoRoutes"] == "0"
 
 
-@pytest.mark.end_to_end
+@pytest.mark.slow
 def test_the_notebook_runs(monkeypatch):
     nbformat, nbclient = pytest.importorskip("nbformat"), pytest.importorskip("nbclient")
     shutil.copytree(SAMPLES, "test")
@@ -65,7 +65,7 @@ def test_the_notebook_runs(monkeypatch):
     assert any("image/png" in each for each in shown) and "person" in shown[-1]["text/plain"]
 
 
-@pytest.mark.end_to_end
+@pytest.mark.slow
 @pytest.mark.parametrize("page", ["keras.md", "python.md"])
 def test_the_python_pages_run(toy, page):
     """With a small model and data set in the place of the real ones."""
@@ -80,7 +80,7 @@ def test_the_python_pages_run(toy, page):
     assert isinstance(runpy.run_path("page.py")["found"], yolo3.Detections)
 
 
-@pytest.mark.end_to_end
+@pytest.mark.slow
 def test_the_clients_run_without_yolo3(cli):
     for module in ("onnxruntime", "ai_edge_litert"):
         pytest.importorskip(module)

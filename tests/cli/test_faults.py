@@ -18,7 +18,7 @@ from yolo3.cli import main
 from yolo3.models.loading import load_network
 from yolo3.training.checkpoint import read_checkpoint
 
-pytestmark = pytest.mark.end_to_end
+pytestmark = pytest.mark.slow
 
 SCORED = "--ground-truth ../set --detections"
 # The first command leaves the earlier result, and the second replaces it.

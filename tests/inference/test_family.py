@@ -37,7 +37,7 @@ def test_every_cfg_is_read_and_written_again():
         assert read_cfg(Path("again.cfg")) == network, name
 
 
-@pytest.mark.end_to_end
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WITH_A_CSV)
 def test_a_converted_model_matches_darknet_on_both_engines(name):
     cfg = FAMILY / f"{name}.cfg"
@@ -47,7 +47,7 @@ def test_a_converted_model_matches_darknet_on_both_engines(name):
         assert_has_rows(yolo, cfg.with_suffix(".csv"), relative=1e-3, image=FAMILY / f"dog_{width}x{height}.png")
 
 
-@pytest.mark.end_to_end
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "cfg",
     [FAMILY / f"{name}.cfg" for name in NAMES if name not in WITH_A_CSV]

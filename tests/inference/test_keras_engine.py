@@ -151,7 +151,6 @@ def test_advice_on_windows(monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.end_to_end
 def test_a_damaged_or_unusable_compile_cache_does_not_end_the_run(tmp_path):
     def compile_a_graph(cache, model="A"):
         script = [sys.executable, SCRIPTS / "compile_cache.py", model]

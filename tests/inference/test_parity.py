@@ -16,7 +16,7 @@ pytestmark = needs_data
 @pytest.mark.parametrize(
     "name", ["yolov3-tiny", "yolo-fastest-1.1-xl", "yolov4-tiny", "yolov3", "yolov3-spp", "yolov4"]
 )
-@pytest.mark.end_to_end
+@pytest.mark.slow
 def test_both_engines_match_darknet(name, tmp_path):
     cfg, weights = DATA / f"darknet/{name}.cfg", DATA / f"darknet/{name}.weights"
     if not weights.exists():

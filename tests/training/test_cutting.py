@@ -74,7 +74,7 @@ def test_a_cut_network_computes_what_is_left_of_the_whole(kind):
 
 
 @needs_data
-@pytest.mark.end_to_end
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name", ["enet-coco", "csresnext50-panet-spp", "yolov4-tiny", "yolov3-tiny-prn", "yolov7-tiny"]
 )
