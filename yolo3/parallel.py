@@ -9,17 +9,13 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _CHUNK_SECONDS = 0.25
 _FEWEST_CHUNKS = 24
 _own = threading.local()
 
 
-def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R, None, None]:
+def ordered_map[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Generator[R]:
     """Like `Executor.map`, but never more than a few items ahead of the reader, so that memory stays flat."""
     abandoned = threading.Event()
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_own, "abandoned", abandoned))
@@ -36,9 +32,9 @@ def ordered_map(function: Callable[[T], R], items: Iterable[T], threads: int) ->
         pool.shutdown(wait=False, cancel_futures=True)  # a call that compiles a graph can take a minute
 
 
-def map_chunks(
+def map_chunks[T, R](
     function: Callable[[list[T]], list[R]], items: Iterable[T], threads: int, longest: int
-) -> Generator[R, None, None]:
+) -> Generator[R]:
     """`ordered_map` for a function that is quicker on several items at once.
 
     A chunk has little work, and is a small part of all the items so far, so that the threads finish together.
@@ -65,7 +61,7 @@ def stop_if_abandoned() -> None:
         raise CancelledError
 
 
-def with_progress(results: Iterator[R], total: int | None, unit: str = "images") -> Iterator[R]:
+def with_progress[R](results: Iterator[R], total: int | None, unit: str = "images") -> Iterator[R]:
     if total in (0, 1):
         yield from results
         return

@@ -102,7 +102,7 @@ def test_keras_files_open_in_plain_keras_and_in_ours(network, name):
     again = load_network(name)
     assert again == network
     for ours, theirs in zip(again.weights, network.weights, strict=True):
-        assert all(map(np.array_equal, ours, theirs))
+        assert all(map(np.array_equal, ours, theirs, strict=True))
 
 
 def test_the_cfg_writer_keeps_every_layer(network):
@@ -141,6 +141,6 @@ def test_folded_weights_can_be_read_again_and_never_run_out_in_silence(toy):
 
     folded = load_network(toy).folded()
     first, second = (build_model(folded).get_weights() for _ in range(2))
-    assert all(map(np.array_equal, first, second))
+    assert all(map(np.array_equal, first, second, strict=True))
     with pytest.raises(Yolo3Error, match="weights end before layer 0"):
         build_model(replace(folded, weights=iter(())))

@@ -110,7 +110,7 @@ def test_weights_load_whether_or_not_either_model_was_compiled(toy):
     for model in (plain, trained):
         for name, expected in (("trained", after), ("plain", before)):
             model.load_weights(f"{name}.weights.h5")
-            assert all(map(np.array_equal, model.get_weights(), expected))
+            assert all(map(np.array_equal, model.get_weights(), expected, strict=True))
 
 
 def test_held_out_images_are_not_trained_on_by_default(toy):

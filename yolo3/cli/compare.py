@@ -27,7 +27,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     group.add_argument("-np", "--no-plot", action="store_true", help="write no plots")
 
 
-def _cells(each: "Difference") -> list[str]:
+def _cells(each: Difference) -> list[str]:
     interval = f"{100 * each.low:+.2f} to {100 * each.high:+.2f}"
     return [percent(each.a, 2), percent(each.b, 2), f"{100 * (each.b - each.a):+.2f}", interval, each.verdict]
 

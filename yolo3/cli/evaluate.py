@@ -59,7 +59,7 @@ def run(arguments: Namespace) -> None:
             print(f"Report: {page}")
 
 
-def _print_details(result: "Evaluation", with_proposals: bool) -> None:
+def _print_details(result: Evaluation, with_proposals: bool) -> None:
     from yolo3.evaluation.coco_summary import FIGURE_NAMES
 
     if result.run:
@@ -73,7 +73,7 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
     # Some columns are only needed by some runs.
     optional = {"AP at IoU": result.coco, "IoU": result.iou is None, "Score": result.threshold is None}
 
-    def row(name: str, ap: float, extra: list[str], counts: "Counts", miss_rate: float) -> list[str]:
+    def row(name: str, ap: float, extra: list[str], counts: Counts, miss_rate: float) -> list[str]:
         cells = compress(extra, optional.values())
         return [name, f"{counts.tp + counts.fn:,}", percent(ap, 2), *cells, *count_cells(counts), percent(miss_rate)]
 
@@ -100,7 +100,7 @@ def _print_details(result: "Evaluation", with_proposals: bool) -> None:
         print(f"Class-blind: {per_image:.1f} proposals per image, mean best IoU {best_iou:.1%}, recall {recall:.1%}")
 
 
-def _print_analysis(result: "Evaluation") -> None:
+def _print_analysis(result: Evaluation) -> None:
     for division, parts in result.slices.items():
         weakest_first = sorted(parts.items(), key=lambda part: part[1].map) if division == "folder" else parts.items()
         figures = listed(f"{name} {percent(part.map)}" for name, part in weakest_first)
@@ -109,7 +109,7 @@ def _print_analysis(result: "Evaluation") -> None:
         print(f"Calibration: the scores that pass are {percent(error)} points from their precision, on average")
 
 
-def _print_verdicts(verdicts: "list[Verdict]") -> None:
+def _print_verdicts(verdicts: list[Verdict]) -> None:
     rows = []
     for verdict in verdicts:
         rows.append([verdict.tool, percent(verdict.map, 2), ""])

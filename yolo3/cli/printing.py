@@ -36,7 +36,7 @@ def print_labels(data: object) -> None:
     print(f"Labels: {printable(str(data))}")
 
 
-def print_counts(result: "Run") -> None:
+def print_counts(result: Run) -> None:
     threshold = "the thresholds" if result.settings.thresholds else f"--score {result.settings.score:g}"
     if result.counts:
         classes = listed((f"{count:,} {printable(name)}" for name, count in result.counts.items()), 8)
@@ -64,7 +64,7 @@ def percent(fraction: float, decimals: int = 1) -> str:
     return f"{100 * fraction:.{decimals}f}"
 
 
-def count_cells(counts: "Counts") -> list[str]:
+def count_cells(counts: Counts) -> list[str]:
     return [
         f"{counts.tp:,}",
         f"{counts.fp:,}",

@@ -31,7 +31,7 @@ class ModelFile:
     path: Path
     files: list[Path]
     network: Network
-    check: "Check | None" = None
+    check: Check | None = None
 
     def __fspath__(self) -> str:
         return str(self.path)

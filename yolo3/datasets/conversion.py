@@ -189,7 +189,7 @@ def _lost_details(table: BoxTable, target: str) -> Iterator[str]:
             yield f"Rounded the corners of {counted(int(is_rounded.sum()), 'box')} to whole pixels."
     if kind.classes == "one-word names" and (spaced := [name for name in table.class_names if name != txt_name(name)]):
         yield f"Wrote _ for the spaces in {listed(spaced)}."
-    unused = [table.class_names[i] for i in np.setdiff1d(np.arange(len(table.class_names)), table.class_ids)]
+    unused = [table.class_names[i] for i in np.setdiff1d(np.arange(len(table.class_names)), table.class_ids).tolist()]
     if kind.classes in ("names", "one-word names") and unused:
         yield f"The format has no class list, so classes without objects are lost: {listed(unused)}."
     if table.format not in LABEL_FORMATS:

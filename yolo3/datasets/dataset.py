@@ -37,13 +37,13 @@ class Dataset:
     origin: Path | None = None  # what `load_dataset` was given
 
     @classmethod
-    def from_parts(cls, parts: Sequence[Part]) -> "Dataset":
+    def from_parts(cls, parts: Sequence[Part]) -> Dataset:
         prefixes = [part.source.prefix if part.source else "" for part in parts]
         table = merge_tables([part.table for part in parts], prefixes) if len(parts) > 1 else parts[0].table
         return cls(table, tuple(parts), np.arange(len(table.images)))
 
     @classmethod
-    def from_table(cls, table: BoxTable, images: Path | None = None) -> "Dataset":
+    def from_table(cls, table: BoxTable, images: Path | None = None) -> Dataset:
         """`images` is the folder that holds the table's images."""
         table = replace(table, has_class_order=True) if table.format == "table" else table
         return cls.from_parts([Part(table, ReadOptions(images=images))])
@@ -68,7 +68,7 @@ class Dataset:
     def __contains__(self, split: str) -> bool:
         return split_name(split) in self.splits
 
-    def __getitem__(self, split: str) -> "Dataset":
+    def __getitem__(self, split: str) -> Dataset:
         if not isinstance(split, str) or split not in self:
             raise Yolo3Error(f"{self}: has no split {split!r}; its splits are {listed(self.splits) or 'none'}")
         return replace(self.keep_images(self.splits[split_name(split)]), split=split_name(split))
@@ -82,7 +82,7 @@ class Dataset:
         splits = "".join(f", {len(images):,} in {name}" for name, images in self.splits.items())
         return f"<Dataset {self}: {counted(len(self.class_names), 'class')}, {counted(len(self), 'image')}{splits}>"
 
-    def keep_images(self, kept: Indices) -> "Dataset":
+    def keep_images(self, kept: Indices) -> Dataset:
         """Just these images, in this order."""
         splits = {name: np.flatnonzero(np.isin(kept, images)) for name, images in self.splits.items()}
         return replace(
@@ -180,10 +180,10 @@ class Dataset:
             )
         return sizes
 
-    def with_image_sizes(self, why: str, needed: Indices | None = None) -> "Dataset":
+    def with_image_sizes(self, why: str, needed: Indices | None = None) -> Dataset:
         return replace(self, table=replace(self.table, image_sizes=self.image_sizes(why, needed)))
 
-    def in_pixels(self, why: str) -> "Dataset":
+    def in_pixels(self, why: str) -> Dataset:
         if not self.table.normalised:
             return self
         sizes = self.image_sizes(why, needed=self.table.image_ids)

@@ -59,10 +59,10 @@ class Comparison:
     b: Evaluation
     seed: int
     resamples: int
-    more: tuple["Comparison", ...] = ()
+    more: tuple[Comparison, ...] = ()
 
     @property
-    def pairs(self) -> list["Comparison"]:
+    def pairs(self) -> list[Comparison]:
         """This one, and `more`."""
         return [self, *self.more]
 

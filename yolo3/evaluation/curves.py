@@ -24,7 +24,7 @@ class Counts:
     fp: Any
     fn: Any
 
-    def __add__(self, other: "Counts") -> "Counts":
+    def __add__(self, other: Counts) -> Counts:
         return Counts(self.tp + other.tp, self.fp + other.fp, self.fn + other.fn)
 
     @property
@@ -60,7 +60,7 @@ class Curve:
     objects: int
 
     @classmethod
-    def of(cls, scores: Doubles, outcomes: Any, objects: int) -> "Curve":
+    def of(cls, scores: Doubles, outcomes: Any, objects: int) -> Curve:
         counted = outcomes != Outcome.IGNORED
         return cls(scores[counted], np.flatnonzero(outcomes[counted] == Outcome.TRUE_POSITIVE), objects)
 

@@ -18,7 +18,7 @@ class Weights:
         self.resamples = values.shape[1]
         self.per_byte = 255 // int(self.values.max())  # a byte holds the sum of this many
 
-    def split(self, parts: int) -> Iterator["Weights"]:
+    def split(self, parts: int) -> Iterator[Weights]:
         """The resamples in batches."""
         if parts == 1:
             return iter([self])

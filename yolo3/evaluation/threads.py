@@ -1,15 +1,11 @@
 """NumPy releases Python's lock, so two steps on long arrays can run side by side."""
 
 from collections.abc import Callable
-from typing import TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 _ROWS_WORTH_A_THREAD = 100_000
 
 
-def side_by_side(first: Callable[[], A], second: Callable[[], B], rows: int) -> tuple[A, B]:
+def side_by_side[A, B](first: Callable[[], A], second: Callable[[], B], rows: int) -> tuple[A, B]:
     """`rows` is the length of their arrays. The first runs on this thread, so later steps can reuse its memory."""
     if rows < _ROWS_WORTH_A_THREAD:
         return first(), second()

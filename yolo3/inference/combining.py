@@ -22,7 +22,7 @@ class Votes(NamedTuple):
     voters: Indices  # how many detectors know the cell's class and saw its image
     leaders: Indices  # the first of those
 
-    def where(self, rows: Indices) -> "Votes":
+    def where(self, rows: Indices) -> Votes:
         return Votes._make(column[rows] for column in self)
 
 

@@ -87,7 +87,7 @@ def _decode_cells(outputs: Sequence[Any], network: Network, min_scores: Doubles)
     canvases, boxes, scores, class_ids = map(np.concatenate, zip(*parts, strict=True))
     order = np.lexsort((-scores, canvases))
     found = Detections.unchecked(boxes[order], scores[order], class_ids[order], class_names=network.class_names)
-    return list(map(Decoded, by_image(found, canvases, len(outputs)), best.round(SCORE_DECIMALS).tolist()))
+    return list(map(Decoded, by_image(found, canvases, len(outputs)), best.round(SCORE_DECIMALS).tolist(), strict=True))
 
 
 def by_image(found: Detections, images: Indices, count: int) -> list[Detections]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, Unpack, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 import numpy as np
 from PIL import Image
@@ -39,8 +39,6 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-R = TypeVar("R")
 
 _SMALLEST_TILE = 64
 _DEFAULT_SCORE, _DEFAULT_IOU = 0.3, 0.45
@@ -167,7 +165,7 @@ class YOLO:
         self.network = network
 
     @property
-    def model(self) -> "keras.Model":
+    def model(self) -> keras.Model:
         """The Keras model, built on first use. After you train it or load other weights, `detect` uses those."""
         if self._watch is None:
             from yolo3.models.keras.builder import build_model
@@ -261,7 +259,7 @@ class YOLO:
             return image
         return drawn
 
-    def detect_video(self, source: PathLike | int, track: bool = False) -> Generator[Frame, None, None]:
+    def detect_video(self, source: PathLike | int, track: bool = False) -> Generator[Frame]:
         """The frames of a file, a camera or a stream, each with its `number`, `time`, `pixels` and what was `found`.
 
         Args:
@@ -281,7 +279,7 @@ class YOLO:
                 frame.time = time
                 yield frame
 
-    def map(self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R, None, None]:
+    def map[T, R](self, function: Callable[[T], R], items: Iterable[T], live: bool = False) -> Generator[R]:
         """`function` of each item, in order, on enough threads to keep a CPU engine busy. `live` reads none ahead.
 
         Calls of `detect` do not share a batch, so for a GPU give `detect` a list, with `many_images=True`.
@@ -290,7 +288,7 @@ class YOLO:
             return (function(item) for item in items)
         return ordered_map(function, items, threads=self.engine.parallel_images + 1)
 
-    def each(
+    def each[T, R](
         self,
         items: Iterable[T],
         read: Callable[[T], LoadedImage],
@@ -298,7 +296,7 @@ class YOLO:
         min_scores: Doubles,
         with_pixels: bool = False,
         live: bool = False,
-    ) -> Generator[R, None, None]:
+    ) -> Generator[R]:
         """Detects in what `read` makes of each item, and gives what `finish` makes of that, in order.
 
         Both run on threads. Give `with_pixels` if the items hold pixels, or if `finish` wants them. No `live` item is
@@ -340,7 +338,7 @@ class YOLO:
         return selection._replace(iou=iou if iou < inside.iou else None, full_at=inside.max_detections)
 
 
-def frame_image(frame: "SourceFrame") -> LoadedImage:
+def frame_image(frame: SourceFrame) -> LoadedImage:
     return LoadedImage.of(frame.pixels)
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import islice
 from math import prod
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -21,9 +21,6 @@ from yolo3.models.network import Network
 from yolo3.parallel import map_chunks, ordered_map, stop_if_abandoned, usable_cores
 from yolo3.structures.boxes import Doubles
 from yolo3.structures.detections import Detections
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _LONGEST_CHUNK = 32
 _MOST_READERS, _MOST_TILE_READERS = 12, 2  # threads that feed a GPU
@@ -40,7 +37,7 @@ class Proposals(NamedTuple):
 
 
 @dataclass
-class Job(Generic[T]):
+class Job[T]:
     """One image on its way. After an `error`, only `item` counts."""
 
     item: T
@@ -74,16 +71,16 @@ class Proposer:
     def one(self, image: LoadedImage) -> Proposals:
         return self.job(image, lambda same: same).require_proposals()
 
-    def job(self, item: T, read: Callable[[T], LoadedImage]) -> Job[T]:
+    def job[T](self, item: T, read: Callable[[T], LoadedImage]) -> Job[T]:
         return self._decoded([self._run(item, read, with_pixels=True)])[0]
 
-    def each(
+    def each[T, R](
         self,
         items: Iterable[T],
         read: Callable[[T], LoadedImage],
         finish: Callable[[list[Job[T]]], list[R]],
         with_pixels: bool,
-    ) -> Generator[R, None, None]:
+    ) -> Generator[R]:
         """In order, and on enough threads to keep the engine busy.
 
         Jobs `with_pixels` are not gathered into chunks. Holding several images' pixels would cost more than that saves.
@@ -109,7 +106,7 @@ class Proposer:
                 jobs = (job.with_outputs(outputs) for job, outputs in looked)
                 yield from map_chunks(lambda chunk: finish(self._decoded(chunk)), jobs, threads, longest)
 
-    def _run(self, item: T, read: Callable[[T], LoadedImage], with_pixels: bool) -> Job[T]:
+    def _run[T](self, item: T, read: Callable[[T], LoadedImage], with_pixels: bool) -> Job[T]:
         job = Job(item)
         try:
             canvases = self._canvases(job, image := read(item))
@@ -120,7 +117,7 @@ class Proposer:
             return Job(item, error)
         return job
 
-    def _prepare(self, item: T, read: Callable[[T], LoadedImage]) -> tuple[Job[T], list[Pixels]]:
+    def _prepare[T](self, item: T, read: Callable[[T], LoadedImage]) -> tuple[Job[T], list[Pixels]]:
         """The job may wait long for its batch, so it never keeps its pixels."""
         job = Job(item)
         try:
@@ -145,7 +142,7 @@ class Proposer:
             job.placements.append(placement)
             yield canvas
 
-    def _decoded(self, jobs: list[Job[T]]) -> list[Job[T]]:
+    def _decoded[T](self, jobs: list[Job[T]]) -> list[Job[T]]:
         decoded = iter(decode([output for job in jobs for output in job.outputs], self.network, self.min_scores))
         for job in jobs:
             if not job.error:

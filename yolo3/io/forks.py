@@ -10,12 +10,9 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from io import BufferedReader, BufferedWriter
 from itertools import accumulate
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 import numpy as np
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _MAX_PROCESSES = 8
 _PIPE_BYTES = 1 << 20
@@ -31,7 +28,7 @@ def process_count() -> int:
     return 1
 
 
-def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def forked_map[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """This process and its forks each take the next item whenever they are free.
 
     If a fork fails in any way, its items are done again here, so errors are raised as usual.
@@ -58,7 +55,7 @@ def forked_map(function: Callable[[T], R], items: Sequence[T]) -> list[R]:
 
 
 @contextmanager
-def forked(job: Callable[[], R]) -> Iterator[Callable[[], R]]:
+def forked[R](job: Callable[[], R]) -> Iterator[Callable[[], R]]:
     """Starts the job, and gives a function that waits for its result, or does the job itself if the fork failed.
 
     Use it only if `process_count()` is above 1.
@@ -99,7 +96,7 @@ def _send_and_exit(job: Callable[[], Any], sink: BufferedWriter) -> NoReturn:
         os._exit(0)  # the parent's clean-up and unwritten output are not ours
 
 
-def _receive(job: Callable[[], R], source: BufferedReader) -> R:
+def _receive[R](job: Callable[[], R], source: BufferedReader) -> R:
     with suppress(EOFError, pickle.UnpicklingError):
         outline, sizes = pickle.load(source)
         # For one large array NumPy asks for huge pages, which fill faster.

@@ -34,7 +34,7 @@ class ImageSet:
         count = min(most, len(self.files))
         return [self.folder / self.files[index * len(self.files) // count] for index in range(count)]
 
-    def below(self, folder: Path) -> "ImageSet":
+    def below(self, folder: Path) -> ImageSet:
         """Named from `folder`, if that holds all the listed files. A missing subfolder shifts the common one."""
         inside = f"{str(folder).rstrip(os.sep)}{os.sep}"
         if not self.listed_paths or not all(path.startswith(inside) for path in self.listed_paths):

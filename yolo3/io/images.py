@@ -42,7 +42,7 @@ class LoadedImage(NamedTuple):
     sideways: bool = False  # whether it was turned by a quarter to stand upright
 
     @classmethod
-    def of(cls, pixels: Pixels) -> "LoadedImage":
+    def of(cls, pixels: Pixels) -> LoadedImage:
         return cls(pixels, (pixels.shape[1], pixels.shape[0]))
 
     @property
@@ -175,7 +175,7 @@ def raise_pillows_limit() -> None:
 def _orientation(image: Image.Image) -> object:
     try:
         return image.getexif().get(ExifTags.Base.Orientation)
-    except (SyntaxError, ValueError, struct.error):  # damaged EXIF data; the image itself may be fine
+    except SyntaxError, ValueError, struct.error:  # damaged EXIF data; the image itself may be fine
         return None
 
 

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import msgspec
 from msgspec import Meta, Struct
@@ -16,8 +16,6 @@ DETECTIONS_FOLDER = "detections"
 REPORT_FOLDER = "report"
 NEXT_RUN_FOLDER = ".yolo3-next"  # holds a new run until it is complete and replaces the one around it
 RUN_VERSION = 1
-
-S = TypeVar("S", bound=Struct)
 
 
 class Setup(Struct, kw_only=True):
@@ -125,7 +123,7 @@ def encode_record(record: Struct) -> bytes:
     return text.encode(errors="backslashreplace") + b"\n"
 
 
-def read_record(path: Path, kind: type[S], version: int, what: str) -> S:
+def read_record[S: Struct](path: Path, kind: type[S], version: int, what: str) -> S:
     """One of our versioned JSON files."""
     import json
 

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _DEFAULT_RATE = Fraction(25)
 _TIMEOUT_SECONDS = 10
 _SLACK_SECONDS = Fraction(1, 2)  # by which a whole file may fall short of its stated duration
-Frames = Generator[SourceFrame, None, None]
+Frames = Generator[SourceFrame]
 
 
 class Sizes(NamedTuple):
@@ -159,7 +159,7 @@ class _Container(VideoSource):
         rates = (8 * sizes[stream.index] / seconds if stream else 0 for stream in (self.video, self.audio))
         return Sizes(seconds, *rates)
 
-    def _decoded(self) -> Generator[av.VideoFrame | None, None, None]:
+    def _decoded(self) -> Generator[av.VideoFrame | None]:
         """None stands for a damaged frame."""
         with closing(self._packets()) as packets:
             for packet in packets:
@@ -168,7 +168,7 @@ class _Container(VideoSource):
                 except av.FFmpegError:
                     yield None
 
-    def _packets(self) -> Generator[av.Packet | None, None, None]:
+    def _packets(self) -> Generator[av.Packet | None]:
         end, longest = Fraction(0), 1 / self.rate  # of any stream, since the sound may outlast the video
         try:
             for packet in self.container.demux():

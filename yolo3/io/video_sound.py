@@ -32,7 +32,7 @@ class SoundWriter:
             try:
                 frames = packet.decode()
                 self._track.check(packet)
-            except (av.FFmpegError, ValueError):
+            except av.FFmpegError, ValueError:
                 self._warn_of_damage()
                 continue
             tick = Fraction(packet.time_base)

@@ -191,7 +191,7 @@ class Network:
             return self.stated_weights_id
         return remembered(f"weights {self.weights.sha256()} {self.float_counts}", digest).hex()
 
-    def folded(self) -> "Network":
+    def folded(self) -> Network:
         """The same function without batch norm."""
         plain = [
             structs.replace(layer, batch_normalize=False)
@@ -201,10 +201,10 @@ class Network:
         ]
         return replace(self, layers=tuple(plain), weights=FoldedWeights(self.weights, self.epsilon))
 
-    def with_weights_of(self, other: "Network") -> "Network":
+    def with_weights_of(self, other: Network) -> Network:
         return replace(self, weights=other.weights, trained_on=other.trained_on, official="")
 
-    def with_size(self, size: tuple[int, int]) -> "Network":
+    def with_size(self, size: tuple[int, int]) -> Network:
         height, width = size
         if size == self.size:
             return self
@@ -235,7 +235,7 @@ class Network:
             return "export it again with that `size`"
         return None
 
-    def with_classes(self, classes: int) -> "Network":
+    def with_classes(self, classes: int) -> Network:
         """The layers for this many classes, without weights. Raises `LayerError`."""
         layers = list(self.layers)
         for index, old in zip(self.output_indices, self.heads, strict=True):
@@ -249,17 +249,17 @@ class Network:
             layers[index + 1] = head
         return replace(self, layers=tuple(layers), weights=())
 
-    def with_heads(self, heads: Sequence[Yolo]) -> "Network":
+    def with_heads(self, heads: Sequence[Yolo]) -> Network:
         """In place of `anchored_heads`."""
         remaining = iter(heads)
         return replace(self, layers=tuple(next(remaining) if isinstance(old, Yolo) else old for old in self.layers))
 
-    def with_anchors(self, anchors: Sequence[tuple[float, float]]) -> "Network":
+    def with_anchors(self, anchors: Sequence[tuple[float, float]]) -> Network:
         return self.with_heads([structs.replace(head, anchors=tuple(anchors)) for head in self.anchored_heads])
 
-    def with_masks(self, masks: Sequence[tuple[int, ...]]) -> "Network":
+    def with_masks(self, masks: Sequence[tuple[int, ...]]) -> Network:
         pairs = zip(self.anchored_heads, masks, strict=True)
         return self.with_heads([structs.replace(head, mask=mask) for head, mask in pairs])
 
-    def with_plain_masks(self) -> "Network":
+    def with_plain_masks(self) -> Network:
         return self.with_heads(with_each_anchor_once(self.anchored_heads))

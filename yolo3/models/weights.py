@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +26,7 @@ class LayerWeights(NamedTuple):
     norm: BatchNorm | None
 
     @classmethod
-    def by_name(cls, kernel: Floats, bias: Floats, **norm: Floats) -> "LayerWeights":
+    def by_name(cls, kernel: Floats, bias: Floats, **norm: Floats) -> LayerWeights:
         return cls(kernel, bias, BatchNorm(**norm) if norm else None)
 
     def named(self) -> dict[str, Floats]:
@@ -35,7 +35,7 @@ class LayerWeights(NamedTuple):
     def is_finite(self) -> bool:
         return all(np.isfinite(values).all() for values in self.named().values())
 
-    def checked(self, path: Path | str) -> "LayerWeights":
+    def checked(self, path: Path | str) -> LayerWeights:
         if not self.is_finite():
             raise Yolo3Error(f"{path}: holds NaN or infinite weights; its training diverged, so use an earlier one")
         return self
@@ -44,7 +44,7 @@ class LayerWeights(NamedTuple):
         """The kernel and bias of one plain layer that computes the same."""
         if self.norm is None:
             return self.kernel, self.bias
-        scale = self.norm.gamma / np.sqrt(self.norm.variance + np.float32(epsilon))
+        scale: Any = self.norm.gamma / np.sqrt(self.norm.variance + np.float32(epsilon))
         return self.kernel * scale.reshape(-1, *[1] * (self.kernel.ndim - 1)), self.bias - self.norm.mean * scale
 
 

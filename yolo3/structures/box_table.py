@@ -87,7 +87,7 @@ class BoxTable:
             **dict(zip(CORNER_NAMES, self.boxes.T.copy(), strict=True)),
         }
 
-    def __getitem__(self, rows: Flags | Indices) -> "BoxTable":
+    def __getitem__(self, rows: Flags | Indices) -> BoxTable:
         return replace(self, **{name: column[rows] for name, column in self._columns().items()})
 
     @property
@@ -104,17 +104,17 @@ class BoxTable:
         """Whether boxes that were read as pixels are all too small to be."""
         return not self.normalised and bool(len(self) and self.boxes.max() <= LARGEST_FRACTION)
 
-    def in_pixels(self, sizes: Doubles) -> "BoxTable":
+    def in_pixels(self, sizes: Doubles) -> BoxTable:
         """A normalised table in pixels, given each of its images' width and height."""
         return replace(self, boxes=self.boxes * np.tile(sizes[self.image_ids], 2), normalised=False)
 
-    def in_fractions(self) -> "BoxTable":
+    def in_fractions(self) -> BoxTable:
         if self.normalised:
             return self
         assert self.image_sizes is not None
         return replace(self, boxes=self.boxes / np.tile(self.image_sizes[self.image_ids], 2), normalised=True)
 
-    def keep_images(self, kept: Indices) -> "BoxTable":
+    def keep_images(self, kept: Indices) -> BoxTable:
         """The table of just these images, in this order."""
         new_ids = np.full(len(self.images), -1)
         new_ids[kept] = np.arange(len(kept))
@@ -132,16 +132,16 @@ class BoxTable:
         bounds = np.searchsorted(self.image_ids[order], np.arange(len(self.images) + 1))
         return (order[bounds[image] : bounds[image + 1]] for image in range(len(self.images)))
 
-    def warn(self, *messages: str) -> "BoxTable":
+    def warn(self, *messages: str) -> BoxTable:
         return replace(self, warnings=(*self.warnings, *messages))
 
     @classmethod
-    def without_boxes(cls, images: Sequence[str], class_names: Sequence[str] = ()) -> "BoxTable":
+    def without_boxes(cls, images: Sequence[str], class_names: Sequence[str] = ()) -> BoxTable:
         nothing = np.empty(0, np.int64)
         return cls(images, class_names, nothing, nothing, np.empty((0, 4)))
 
     @classmethod
-    def from_detections(cls, found: Mapping[Any, Detections]) -> "BoxTable":
+    def from_detections(cls, found: Mapping[Any, Detections]) -> BoxTable:
         """One table from each image's name or path, and its detections."""
         parts = list(found.values())
         class_names = next((part.class_names for part in parts if len(part.class_names)), ())

@@ -69,7 +69,7 @@ class Pairs(NamedTuple):
     second: Indices
     iou: Doubles
 
-    def where(self, rows: Flags | Indices) -> "Pairs":
+    def where(self, rows: Flags | Indices) -> Pairs:
         return Pairs(self.first[rows], self.second[rows], self.iou[rows])
 
 

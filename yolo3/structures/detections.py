@@ -76,7 +76,7 @@ class Detections:
         vars(self).update(boxes=boxes, scores=scores, class_ids=class_ids, track_ids=track_ids)
 
     @classmethod
-    def unchecked(cls, boxes: Doubles, scores: Doubles, class_ids: Indices, **others: Any) -> "Detections":
+    def unchecked(cls, boxes: Doubles, scores: Doubles, class_ids: Indices, **others: Any) -> Detections:
         """For arrays that are known to be right. The checks would take longer than most steps on one image's boxes."""
         found = object.__new__(cls)
         vars(found).update(others, boxes=boxes, scores=scores, class_ids=class_ids)
@@ -88,7 +88,7 @@ class Detections:
         return Names(self.class_names[class_id] for class_id in self.class_ids.tolist())
 
     @classmethod
-    def merge(cls, parts: Iterable["Detections"]) -> "Detections":
+    def merge(cls, parts: Iterable[Detections]) -> Detections:
         """All the parts' rows, best first, without NMS. The parts may come from models with different classes."""
         parts = list(parts)
         if not parts:
@@ -122,7 +122,7 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, rows: int | slice | Flags | Indices | Sequence[int]) -> "Detections":
+    def __getitem__(self, rows: int | slice | Flags | Indices | Sequence[int]) -> Detections:
         if isinstance(rows, bool | np.bool_ | str):  # NumPy would take a lone flag for a new axis
             raise TypeError(f'{rows!r} selects no rows; give a flag for each, as in found[found.names == "dog"]')
         kept: Any = [rows] if isinstance(rows, int | np.integer) else rows
@@ -137,7 +137,7 @@ class Detections:
             raise TypeError('only a class name can be looked for, as in "dog" in found')
         return name in self.names
 
-    def __iter__(self) -> Iterator["Detections"]:
+    def __iter__(self) -> Iterator[Detections]:
         return (self[row] for row in range(len(self)))
 
     def __repr__(self) -> str:

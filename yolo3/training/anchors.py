@@ -28,7 +28,7 @@ class AnchorQuality(NamedTuple):
     best_possible_recall: float  # the share of objects that some anchor overlaps by 0.5 or more
     objects_per_head: list[int]
 
-    def is_clearly_above(self, other: "AnchorQuality") -> bool:
+    def is_clearly_above(self, other: AnchorQuality) -> bool:
         recall_gain = self.best_possible_recall - other.best_possible_recall
         return self.mean_iou - other.mean_iou >= _WORTHWHILE_IOU or recall_gain >= _WORTHWHILE_RECALL
 

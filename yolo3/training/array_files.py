@@ -4,7 +4,7 @@ import zipfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,8 +15,6 @@ from yolo3.io.files import atomic_path
 from yolo3.models.keras.weights import darknet_kernel, keras_kernel
 from yolo3.models.weights import BatchNorm, LayerWeights
 
-T = TypeVar("T")
-
 
 class _Versioned(msgspec.Struct):
     version: int
@@ -25,7 +23,7 @@ class _Versioned(msgspec.Struct):
 class StoredArrays(NamedTuple):
     arrays: Mapping[str, NDArray[Any]]
 
-    def header(self, kind: type[T]) -> T:
+    def header[T](self, kind: type[T]) -> T:
         return msgspec.json.decode(self.arrays["header"].tobytes(), type=kind)
 
     def group(self, group: str) -> list[NDArray[Any]]:

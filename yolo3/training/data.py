@@ -27,7 +27,7 @@ class Examples:
     paths: list[Path]
     content_ids: list[str]
 
-    def keep(self, images: Indices) -> "Examples":
+    def keep(self, images: Indices) -> Examples:
         kept = images.tolist()
         return Examples(
             self.table.keep_images(images), [self.paths[i] for i in kept], [self.content_ids[i] for i in kept]

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from yolo3.errors import Yolo3Error, counted
 from yolo3.inference.engines import Precision
@@ -15,8 +15,6 @@ from yolo3.models.keras.builder import build_model
 from yolo3.models.keras.keras_import import backend_name, keras
 from yolo3.models.keras.weights import keras_name
 from yolo3.models.network import Network
-
-T = TypeVar("T")
 
 
 class Devices:
@@ -85,7 +83,7 @@ def _distribution(devices: list[str]) -> Callable[[], AbstractContextManager[obj
     return keras.distribution.DataParallel(devices=devices).scope
 
 
-def undistributed(function: Callable[[], T]) -> T:
+def undistributed[T](function: Callable[[], T]) -> T:
     """Calls `function` outside any such scope. Scopes belong to a thread, and cannot be left halfway."""
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(function).result()

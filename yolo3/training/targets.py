@@ -29,7 +29,7 @@ class Objects(NamedTuple):
     class_ids: Indices
     kinds: Indices
 
-    def where(self, rows: Flags | Indices) -> "Objects":
+    def where(self, rows: Flags | Indices) -> Objects:
         return Objects(self.boxes[rows], self.class_ids[rows], self.kinds[rows])
 
 
@@ -55,7 +55,7 @@ class Targets(NamedTuple):
         return np.column_stack(columns).astype(np.float32)
 
     @classmethod
-    def unpack(cls, ops: Any, packed: Tensor) -> "Targets":
+    def unpack(cls, ops: Any, packed: Tensor) -> Targets:
         class_ids, kinds, slots = ops.unstack(ops.cast(packed[..., 4:_COLUMNS], "int32"), axis=-1)
         return cls(packed[..., :4], class_ids, kinds, slots, cls.head_of(packed))
 

@@ -6,15 +6,13 @@ from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from io import BytesIO
 from os.path import commonprefix
-from typing import Any, ParamSpec
+from typing import Any
 
 import matplotlib
 from matplotlib import font_manager
 from matplotlib.figure import Figure
 
 from yolo3.visualize.drawing import FONT_FILE
-
-P = ParamSpec("P")
 
 # Okabe and Ito's colours, which stay apart under every common colour blindness.
 BLUE, VERMILION, GREEN, ORANGE, PINK, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
@@ -42,7 +40,7 @@ def _style() -> Any:
     }
 
 
-def png(draw: Callable[P, Figure]) -> Callable[P, bytes]:
+def png[**P](draw: Callable[P, Figure]) -> Callable[P, bytes]:
     """Turns a function that makes a figure into one that gives its PNG, in our style."""
 
     @wraps(draw)

@@ -25,7 +25,7 @@ LABEL_FORMATS = {
 DETECTION_FORMATS = ("txt", "coco", "yolo", "comp4")
 
 
-def label_format(name: str) -> "Format":
+def label_format(name: str) -> Format:
     require_format(name, LABEL_FORMATS)
     return import_module(f"{__name__}.{LABEL_FORMATS[name]}").FORMAT
 

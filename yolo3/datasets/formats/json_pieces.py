@@ -9,11 +9,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
-from typing import TypeVar
 
 from yolo3.io.forks import forked_map, process_count
-
-R = TypeVar("R")
 
 _PIECE_BYTES = 1 << 18  # the objects of one piece fit the processor's cache
 _SEARCHED_BYTES = 1 << 12  # for each cut
@@ -47,7 +44,7 @@ class Pieces:
                 yield piece
 
 
-def decode_in_shares(decode: Callable[[Pieces], R], path: Path) -> list[R]:
+def decode_in_shares[R](decode: Callable[[Pieces], R], path: Path) -> list[R]:
     """A result for each share of the file, in order. The cores decode the shares of a large file side by side."""
     size = path.stat().st_size
     cuts = [0, *_commas(path, size), size - 1]

@@ -4,20 +4,18 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from io import BytesIO
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
 from yolo3.errors import Yolo3Error
 from yolo3.io.files import MAX_DATA_SET_BYTES, PathLike, decode_text, read_bytes, read_text
 
-T = TypeVar("T")
-
 _MAX_XML_BYTES = 64 << 20  # for one image
 _XML_SETTINGS = {"resolve_entities": False, "remove_comments": True, "remove_pis": True, "collect_ids": False}
 
 
-def read_json(kind: type[T], path: PathLike, encoding: str, what: str) -> T:
+def read_json[T](kind: type[T], path: PathLike, encoding: str, what: str) -> T:
     try:
         return msgspec.json.decode(read_text(path, encoding, MAX_DATA_SET_BYTES), type=kind, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:

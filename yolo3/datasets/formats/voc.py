@@ -79,7 +79,7 @@ def _object(element: Any, path: str) -> tuple[str, list[float]]:
             values = _polygon_box(fields["polygon"])
         else:
             values = _corners(fields["bndbox"])
-    except (KeyError, AttributeError, TypeError, ValueError):
+    except KeyError, AttributeError, TypeError, ValueError:
         name, values = "", []
     if not name or not sum(map(abs, values)) <= LARGEST_NUMBER:
         raise Yolo3Error(
@@ -117,7 +117,7 @@ def _size(element: Any) -> tuple[float, float]:
     fields = _children(element)
     try:
         width, height = float(fields["width"].text), float(fields["height"].text)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         return 0, 0
     return (width, height) if min(width, height) > 0 and width + height <= LARGEST_NUMBER else (0, 0)
 

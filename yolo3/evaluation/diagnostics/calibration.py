@@ -40,7 +40,7 @@ def _bins(scores: Doubles, is_tp: Flags) -> list[Bin]:
     places = np.searchsorted(_EDGES[1:-1], scores, side="right")
     counts, totals, tps = (np.bincount(places, weights).tolist() for weights in (None, scores, is_tp))
     edges = _EDGES.tolist()
-    return [Bin(edges[i], edges[i + 1], n, totals[i] / n, tps[i] / n) for i, n in enumerate(counts) if n]
+    return [Bin(edges[i], edges[i + 1], int(n), totals[i] / n, tps[i] / n) for i, n in enumerate(counts) if n]
 
 
 def _error(bins: list[Bin]) -> float:

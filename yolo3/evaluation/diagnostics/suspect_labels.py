@@ -24,7 +24,7 @@ class Suspects(NamedTuple):
     objects: Indices  # rows of the labels' table, or -1 for a missing object
     ious: Doubles
 
-    def where(self, rows: Flags | Indices) -> "Suspects":
+    def where(self, rows: Flags | Indices) -> Suspects:
         return Suspects._make(column[rows] for column in self)
 
 

@@ -4,12 +4,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from typing import Generic, TypeVar
 
 from yolo3.io.images import Pixels
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 # Results come in order, so those behind a rare shape wait for its batch. They are small, but must not pile up for ever.
 _MOST_WAITING = 2048
@@ -18,18 +14,18 @@ _MOST_BYTES = 1 << 30
 
 
 @dataclass
-class _Batch(Generic[R]):
+class _Batch[R]:
     shape: tuple[int, ...]
     canvases: list[Pixels] = field(default_factory=list)
     results: Future[list[R]] | None = None
 
 
-def in_batches(
+def in_batches[T, R](
     items: Iterable[tuple[T, Sequence[Pixels]]],
     run: Callable[[list[Pixels]], list[R]],
     size: int,
     held_bytes: Callable[[T], int] = lambda _: 0,
-) -> Generator[tuple[T, list[R]], None, None]:
+) -> Generator[tuple[T, list[R]]]:
     """Each item, in order, with the results of its canvases. `run` is called on another thread.
 
     `held_bytes` is the memory that an item takes while it waits.

@@ -28,7 +28,7 @@ class Graph(NamedTuple):
     path: Path
 
     @classmethod
-    def at(cls, path: Path) -> "Graph":
+    def at(cls, path: Path) -> Graph:
         with path.with_suffix(_WEIGHTS).open("rb") as file:
             return cls(path.read_bytes(), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY), path)
 

@@ -97,7 +97,7 @@ class Cluster:
         self._run.source = source
         return deepcopy(self._run)
 
-    def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
+    def files(self, paths: Iterable[Path]) -> Generator[Processed | str]:
         """A worker gets tasks only once it has started, so one that cannot start does not delay the run."""
         jobs = self._jobs(iter(paths))
         ahead = deque[int]()

@@ -51,7 +51,7 @@ def write_combined(
         if name in (side.results.trained_on or ())
     }
     sideways, capped = _images_where(sides, "sideways"), _images_where(sides, "capped")
-    targets = list(map(Target, result_names(files), files))
+    targets = list(map(Target, result_names(files), files, strict=True))
     writer = DetectionWriter(run.settings.format, run.classes)
     with run_folder(output, run, force=force) as place, recording(place, run, writer, targets) as recorder:
         for image, (target, each) in enumerate(zip(targets, found, strict=True)):

@@ -26,7 +26,7 @@ class Workers(Protocol):
 
     def new_run(self, source: str) -> Run: ...
 
-    def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
+    def files(self, paths: Iterable[Path]) -> Generator[Processed | str]:
         """Each file's result, in order."""
 
 
@@ -52,7 +52,7 @@ def detect_images(
         names = result_names(run.images)
         if run.settings.format == "coco":
             run.coco_image_ids, run.coco_category_ids = coco_ids(names, run.classes, coco_labels)
-        targets = list(map(Target, names, run.images, run.coco_image_ids or [0] * len(names)))
+        targets = list(map(Target, names, run.images, run.coco_image_ids or [0] * len(names), strict=True))
         stamp = _Stamps(source, run, unseen)
 
         shifted = [each.file for each in targets if unseen.get(each.file) and unseen[each.file] != stamp(each)]
@@ -116,6 +116,6 @@ class _Stamps:
         try:
             status = os.stat(f"{self._source}/{target.file}")  # noqa: PTH116 (a Path for each of a million files is slow)
             state = f"{status.st_size} {status.st_mtime_ns}"
-        except (OSError, ValueError):
+        except OSError, ValueError:
             state = " ".join(self._unseen.get(target.file, "").split(" ")[-2:])
         return f"{target.name} {target.coco_id} {self._categories} {state}"

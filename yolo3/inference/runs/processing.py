@@ -52,7 +52,7 @@ class Processor:
     def __str__(self) -> str:
         return str(self.yolo)
 
-    def files(self, paths: Iterable[Path]) -> Generator[Processed | str, None, None]:
+    def files(self, paths: Iterable[Path]) -> Generator[Processed | str]:
         """Each file's result, or why there is none. Whatever one image does, the run goes on."""
         return self.yolo.each(paths, self.read, self._finish_file, self.kept_scores, self._needs_pixels)
 

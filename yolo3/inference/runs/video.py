@@ -91,7 +91,7 @@ def detect_video(
 
 def _each_frame(
     processor: Processor, source: VideoSource, tracker: Tracker | None, is_shown: bool, stop: threading.Event
-) -> Generator[_Done, None, None]:
+) -> Generator[_Done]:
     """Detecting and drawing run on threads. Tracking lies between them, since it needs the frames in order."""
     yolo, settings = processor.yolo, processor.settings
 

@@ -28,6 +28,6 @@ class VideoTable:
             for row, id_ in zip(rows, found.track_ids.tolist(), strict=True):
                 row.append("" if id_ == NO_TRACK else id_)
             self.counts.update(names[found.track_ids > self._highest_id])  # a new id is higher than all before
-            self._highest_id = found.track_ids.max(initial=self._highest_id)
+            self._highest_id = int(found.track_ids.max(initial=self._highest_id))
         if rows:
             self._append(csv_text(rows).encode(errors="replace"))

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from yolo3.errors import Yolo3Error
-
-T = TypeVar("T")
 
 
 @dataclass
@@ -24,7 +22,7 @@ class Section:
     def error(self, reason: str, line: int | None = None) -> Yolo3Error:
         return Yolo3Error(f"{self.path}:{line or self.line}: [{self.kind}] {reason}")
 
-    def take(self, key: str, parse: Callable[[str], T], default: T | None = None) -> T:
+    def take[T](self, key: str, parse: Callable[[str], T], default: T | None = None) -> T:
         if key not in self.options:
             if default is None:
                 raise self.error(f"needs a value for {key}")

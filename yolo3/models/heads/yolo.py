@@ -36,7 +36,7 @@ class Yolo(Head, frozen=True):
     box_depth: ClassVar[int] = 4
 
     @classmethod
-    def from_cfg(cls, section: Section) -> "Yolo":
+    def from_cfg(cls, section: Section) -> Yolo:
         anchors = _take_anchors(section)
         count = min(section.take("num", int, len(anchors)), len(anchors) + 1)  # one too many is enough to be refused
         head_type = ScaledYolo if cls is Yolo and section.take("new_coords", int, 0) else cls

@@ -25,7 +25,7 @@ def _ask_the_driver() -> list[str]:
         return []
     try:
         listing = subprocess.run([tool, "-L"], capture_output=True, timeout=20).stdout.decode(errors="replace")
-    except (OSError, subprocess.TimeoutExpired):
+    except OSError, subprocess.TimeoutExpired:
         return []
     return [line.partition(" (UUID")[0] for line in listing.splitlines() if line.startswith("GPU")]
 

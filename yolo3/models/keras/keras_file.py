@@ -152,7 +152,7 @@ def _open_hdf5(path: Path) -> Iterator[Any]:
 
     with _reading(path), ExitStack() as stack:
         source: Any = path
-        if _is_archive(path):  # before Python 3.12, every seek inside a member reads it from the start
+        if _is_archive(path):  # in a compressed member, every seek back reads it from the start
             folder = stack.enter_context(TemporaryDirectory())
             source = stack.enter_context(_open_archive(path)).extract(_WEIGHTS_MEMBER, folder)
         file = stack.enter_context(h5py.File(source, "r"))

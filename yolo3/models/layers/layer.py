@@ -40,7 +40,7 @@ class Layer(Struct, frozen=True, tag=str.lower):
         return cls.__name__.lower()
 
     @classmethod
-    def from_cfg(cls, section: Section) -> "Layer":
+    def from_cfg(cls, section: Section) -> Layer:
         raise NotImplementedError
 
     def cfg_keys(self, index: int) -> dict[str, Any]:

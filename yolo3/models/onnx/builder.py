@@ -43,7 +43,7 @@ class OnnxBuilder:
         self.nodes[-1].output.append(f"{name}_positions")
         return name, f"{name}_positions"
 
-    def repeat(self, goes_on: str, state: str, kind: int, step: Callable[["OnnxBuilder", str], tuple[str, str]]) -> str:
+    def repeat(self, goes_on: str, state: str, kind: int, step: Callable[[OnnxBuilder, str], tuple[str, str]]) -> str:
         """A while loop over one tensor of this kind. `step` gives the next condition and the next state."""
         prefix = f"{self._prefix}loop_{len(self.nodes)}_"
         body, flag = OnnxBuilder(prefix=prefix), TensorProto.BOOL

@@ -18,7 +18,7 @@ class Rows(NamedTuple):
     scores: str
     class_ids: str
 
-    def take(self, graph: OnnxBuilder, flags: str, most: int = 2**31 - 1) -> "Rows":
+    def take(self, graph: OnnxBuilder, flags: str, most: int = 2**31 - 1) -> Rows:
         rows = graph.node("Slice", graph.node("Squeeze", graph.node("NonZero", flags), [0]), [0], [most])
         return Rows(*(graph.node("Gather", column, rows) for column in self))
 

@@ -18,20 +18,20 @@ class Value:
     name: str
     depth: int = 0  # the length of the last axis, where it is to be sliced
 
-    def apply(self, kind: str, *others: Any, **attributes: Any) -> "Value":
+    def apply(self, kind: str, *others: Any, **attributes: Any) -> Value:
         names = [each.name if isinstance(each, Value) else self.graph.constant(each) for each in others]
         return Value(self.graph, self.graph.node(kind, self.name, *names, **attributes))
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: Any) -> Value:
         return self.apply("Add", other)
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: Any) -> Value:
         return self.apply("Sub", other)
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: Any) -> Value:
         return self.apply("Mul", other)
 
-    def __getitem__(self, index: tuple[EllipsisType, slice | int]) -> "Value":
+    def __getitem__(self, index: tuple[EllipsisType, slice | int]) -> Value:
         """A single position keeps its axis."""
         start, stop, _ = index[1].indices(self.depth) if isinstance(index[1], slice) else (index[1], index[1] + 1, 1)
         return Value(self.graph, self.graph.node("Slice", self.name, [start], [stop], [LAST_AXIS]))

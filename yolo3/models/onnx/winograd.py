@@ -47,7 +47,7 @@ def _transforms(tile: int) -> tuple[NDArray[np.float64], ...]:
         return np.vstack([np.vander(_POINTS[: tile + 1], terms, increasing=True), np.eye(terms)[-1]])
 
     matrices = np.linalg.inv(evaluation(tile + 2)).T, evaluation(3), evaluation(tile).T
-    return tuple(np.kron(matrix, matrix) for matrix in matrices)
+    return tuple(np.asarray(np.kron(matrix, matrix), np.float64) for matrix in matrices)
 
 
 def _tiled_convolution(graph: OnnxBuilder, tensor: str, kernel: Floats, tile: int, stride: int) -> str:

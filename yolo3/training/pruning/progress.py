@@ -103,7 +103,7 @@ def progress_to_resume(output: Path, job: dict[str, Any], force: bool) -> Progre
         header, arrays = stored.header(_Header), stored.group("statistics")
         network = replace(decode_metadata(header.model, path), weights=as_weights(stored.group("weights")))
         numbers = [place.number for place in mixing_layers(network)]
-        statistics = dict(zip(numbers, map(Statistics, arrays[::2], arrays[1::2]), strict=True))
+        statistics = dict(zip(numbers, map(Statistics, arrays[::2], arrays[1::2], strict=True), strict=True))
     require_same_job(output, job, header.job)
 
     def is_own(model: Path) -> bool:

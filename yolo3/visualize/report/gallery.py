@@ -69,7 +69,7 @@ def gallery(result: Evaluation) -> dict[str, Any]:
     return {
         "images": [_card(result, outcomes, image, thumbnail) for image, thumbnail in thumbnails.items()],
         "totals": np.column_stack([*np.divmod(filters, len(Kind)), totals]).tolist(),
-        "suspects": list(map(suspect, suspect_images, suspects.detections, suspects.objects)),
+        "suspects": list(map(suspect, suspect_images, suspects.detections, suspects.objects, strict=True)),
     }
 
 
