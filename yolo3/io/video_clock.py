@@ -2,7 +2,8 @@
 
 from fractions import Fraction
 
-_LONGEST_STEP_BACK, _LONGEST_BROADCAST_GAP = 1, 60  # seconds; after a longer one, the stamps count as restarted
+# In seconds. After a longer one, the stamps count as restarted.
+_LONGEST_STEP_BACK, _LONGEST_BROADCAST_GAP = Fraction(1, 4), 60
 _BROADCAST_FORMATS = ("mpegts", "mpeg", "hls", "rtsp")  # in others, a long gap is a pause in the recording
 
 
