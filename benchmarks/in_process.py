@@ -12,6 +12,7 @@ import numpy as np
 from yolo3 import YOLO, evaluate, load_dataset
 from yolo3.inference.engines.batching import in_batches
 from yolo3.io.images import load_image
+from yolo3.models.keras.onednn import choose_kernels
 from yolo3.structures.boxes import to_voc_pixels
 
 _SCORE_TOLERANCE = 0.02
@@ -100,6 +101,7 @@ def coco_in_memory(folder: str) -> dict[str, float]:
 
 def training_step(model: str, data: str, precision: str) -> dict[str, float]:
     """One step of `train`'s last stage. It leaves its model and its batch for the peer."""
+    choose_kernels(has_only_larger_batches=True)
     from yolo3 import Batches, YoloLoss, export
     from yolo3.models.start import load_source, starting_point
     from yolo3.training.devices import Devices

@@ -6,8 +6,10 @@ import pytest
 from support import toy_cfg, write_model
 
 from yolo3.cli import main
+from yolo3.models.keras.onednn import choose_kernels
 
 os.environ["YOLO3_OFFLINE"] = "1"
+choose_kernels()  # or the first `train` command would choose for all the tests
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -21,7 +21,7 @@ from yolo3.inference.engines.batching import in_batches
 from yolo3.inference.letterbox import place
 from yolo3.io.images import read_size
 from yolo3.models.architectures.yolov3 import yolov3
-from yolo3.models.keras import gpus
+from yolo3.models.keras import gpus, onednn
 from yolo3.models.loading import load_network
 
 
@@ -172,6 +172,19 @@ def test_the_command_hides_the_gpus_that_it_does_not_use(monkeypatch, before, co
     monkeypatch.setattr(os, "environ", {} if before is None else {"CUDA_VISIBLE_DEVICES": before})
     gpus.hide_gpus_after(count)
     assert os.environ["CUDA_VISIBLE_DEVICES"] == after
+
+
+@pytest.mark.parametrize(
+    ("avx512", "batches", "expected"), [(False, False, "0"), (False, True, "1"), (True, False, "1")]
+)
+def test_onednn_is_kept_from_single_images_without_avx512(monkeypatch, avx512, batches, expected):
+    assert onednn.cv2.getHardwareFeatureName(onednn._AVX512) == "AVX512-SKX"
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(onednn.platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(onednn.cv2, "checkHardwareSupport", lambda _: avx512)
+    onednn.choose_kernels(batches)
+    onednn.choose_kernels()
+    assert os.environ == {"TF_ENABLE_ONEDNN_OPTS": expected}
 
 
 @pytest.mark.slow

@@ -18,6 +18,7 @@ from yolo3.version import __version__
 
 _INTERRUPTED = 130
 _READ_LARGE_IMAGES = ("detect", "train", "prune", "app")
+_TRAIN = ("train", "prune")
 COMMANDS = {
     "convert": "Turn a Darknet cfg and weights into a Keras model.",
     "detect": "Find objects in images, and write the detections and drawn images.",
@@ -96,6 +97,8 @@ def main(argv: Sequence[str]) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may lack a name's characters
     if arguments.command in _READ_LARGE_IMAGES:
         import_module("yolo3.io.images").raise_pillows_limit()
+    if arguments.command in _TRAIN:
+        import_module("yolo3.models.keras.onednn").choose_kernels(has_only_larger_batches=arguments.batch_size > 1)
     with showing_messages(all_options) as log:
         try:
             return arguments.run(arguments) or 0

@@ -1,7 +1,6 @@
 """Imports TensorFlow, or Keras on top of it, set up for speed and kept quiet."""
 
 import os
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from yolo3.models.keras.gpus import set_up_gpus
+from yolo3.models.keras.onednn import choose_kernels
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-if platform.machine().lower() in ("x86_64", "amd64"):  # by default only the newest processors get oneDNN's kernels
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
 
 
 @contextmanager
@@ -31,6 +29,7 @@ def no_standard_error() -> Iterator[None]:
 
 
 def quiet_import(name: str) -> Any:
+    choose_kernels()
     set_up_gpus()
     with no_standard_error():  # TensorFlow greets there before it reads its log level
         return import_module(name)
