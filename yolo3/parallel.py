@@ -9,6 +9,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import closing
 from itertools import islice
+from typing import Any
 
 _CHUNK_SECONDS = 0.25
 _FEWEST_CHUNKS = 24
@@ -66,11 +67,19 @@ def with_progress[R](results: Iterator[R], total: int | None, unit: str = "image
         yield from results
         return
 
-    from tqdm import tqdm
-
     # In a log file a bar that redraws itself is only wanted now and then.
     pace = 0.1 if sys.stderr.isatty() else 10
-    yield from tqdm(results, total=total, unit=f" {unit}", leave=False, mininterval=pace, delay=pace)
+    yield from progress_bar(iterable=results, total=total, unit=f" {unit}", leave=False, mininterval=pace, delay=pace)
+
+
+def progress_bar(**options: Any) -> Any:
+    from tqdm import tqdm
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        """tqdm's own lock starts a helper process, which complains after Ctrl-C."""
+
+    Bar.set_lock(threading.RLock())
+    return Bar(**options)
 
 
 def usable_cores() -> int:

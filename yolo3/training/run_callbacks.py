@@ -8,11 +8,10 @@ from math import isfinite
 from pathlib import Path
 from typing import Any, Self
 
-from tqdm import tqdm
-
 from yolo3.errors import Yolo3Error
 from yolo3.models.keras.keras_import import keras
 from yolo3.models.keras.weights import network_of
+from yolo3.parallel import progress_bar
 from yolo3.training.averaging import AverageWeights
 from yolo3.training.batches import Batches
 from yolo3.training.checkpoint import Checkpoint, Epoch, is_new_best
@@ -67,7 +66,7 @@ class ProgressBar(keras.callbacks.Callback):  # type: ignore[misc]
 
     def on_epoch_begin(self, epoch: int, logs: Any = None) -> None:
         title, steps = self._title or f"Epoch {epoch + 1}/{self.params['epochs']}", self.params["steps"]
-        self._bar = tqdm(desc=title, total=steps, unit=" batches", leave=False, disable=not sys.stderr.isatty())
+        self._bar = progress_bar(desc=title, total=steps, unit=" batches", leave=False, disable=not sys.stderr.isatty())
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._bar.update()
