@@ -189,7 +189,7 @@ TOO_MUCH = {
         "labels check xml",
         "a.xml",
     ),
-    "json nesting": ("gt.json", '{"info":' + "[" * 1_000_000, "labels check gt.json", "recursion"),
+    "json nesting": ("gt.json", '{"info":' + "[" * 1_000_000, "labels check gt.json", "nested too deeply"),
     "label size": ("txt/a.txt", 1 << 30, "labels check txt", "the limit"),
     "layers": ("m.cfg", toy_cfg() + "[dropout]\n" * 3000, "convert m.cfg m.weights m.h5", "limit is 2,000"),
     "parameters": (

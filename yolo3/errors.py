@@ -23,6 +23,10 @@ def listed(items: Iterable[object], limit: int = 5) -> str:
     return ", ".join(names[:limit]) + rest
 
 
+def parsing_fault(error: Exception) -> str:
+    return "it is nested too deeply" if isinstance(error, RecursionError) else str(error)
+
+
 def require_fraction(name: str, value: float) -> None:
     if not 0 <= value <= 1:
         raise Yolo3Error(f"{name} is {value:g}, but must lie between 0 and 1")

@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from yolo3.errors import Yolo3Error
+from yolo3.errors import Yolo3Error, parsing_fault
 from yolo3.io.files import has_file, read_text
 from yolo3.io.listed_paths import plain_path
 
@@ -133,7 +133,7 @@ def read_record[S: Struct](path: Path, kind: type[S], version: int, what: str) -
             raise Yolo3Error(f"{path}: was written by a newer yolo3; upgrade to read it")
         return msgspec.convert(content, kind)
     except (ValueError, RecursionError) as error:
-        raise Yolo3Error(f"{path}: is not {what}: {error}") from error
+        raise Yolo3Error(f"{path}: is not {what}: {parsing_fault(error)}") from error
 
 
 def read_run(path: Path) -> Run:

@@ -14,7 +14,7 @@ from msgspec import Struct
 from yolo3.datasets.formats.parsing import json_text, read_json
 from yolo3.datasets.formats.record import Format, ReadOptions
 from yolo3.datasets.formats.shapes import Box, TableBuilder, bounding_box, ellipse_box, rotated_box
-from yolo3.errors import Yolo3Error, counted, listed
+from yolo3.errors import Yolo3Error, counted, listed, parsing_fault
 from yolo3.io.image_sets import IMAGE_SUFFIXES, result_names
 from yolo3.structures.box_table import BoxTable
 from yolo3.structures.boxes import corners_to_xywh
@@ -75,7 +75,7 @@ def read(folder: Path, files: Sequence[str], options: ReadOptions) -> BoxTable:
     except KeyError as error:
         raise Yolo3Error(f"{path}: a region of {where[:200]} lacks {error}") from error
     except (ValueError, TypeError, AttributeError, OverflowError, RecursionError) as error:
-        raise Yolo3Error(f"{path}: {where[:200]} cannot be read: {error}") from error
+        raise Yolo3Error(f"{path}: {where[:200]} cannot be read: {parsing_fault(error)}") from error
 
     if unlabelled := [_file(address) for address, count in counts.items() if not count]:
         table = table.warn(f"Left out {counted(len(unlabelled), 'task')} with no annotation ({listed(unlabelled, 3)}).")

@@ -8,7 +8,7 @@ from typing import Any
 
 import msgspec
 
-from yolo3.errors import Yolo3Error
+from yolo3.errors import Yolo3Error, parsing_fault
 from yolo3.io.files import MAX_DATA_SET_BYTES, PathLike, decode_text, read_bytes, read_text
 
 _MAX_XML_BYTES = 64 << 20  # for one image
@@ -19,7 +19,7 @@ def read_json[T](kind: type[T], path: PathLike, encoding: str, what: str) -> T:
     try:
         return msgspec.json.decode(read_text(path, encoding, MAX_DATA_SET_BYTES), type=kind, strict=False)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise Yolo3Error(f"{path}: is not {what}: {error}") from error
+        raise Yolo3Error(f"{path}: is not {what}: {parsing_fault(error)}") from error
 
 
 def json_text(content: object) -> str:
