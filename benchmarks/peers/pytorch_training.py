@@ -1,5 +1,6 @@
-"""A plain PyTorch training step on the CPU, channels last and in bfloat16: pytorch_training.py MODEL BATCH
+"""A plain PyTorch training step on the CPU, channels last: pytorch_training.py MODEL BATCH
 
+It uses bfloat16 where the processor has it, as `train` does; emulated, it would be far slower than float32.
 It trains what `train` does: every convolution, under frozen batch norms. BATCH is an .npz of images and targets.
 Its loss is the YOLOv3 paper's, without the ignored predictions, so it has a little less to do than ours.
 """
@@ -91,7 +92,7 @@ def main(model_file: str, batch_file: str) -> None:
     times = []
     for _ in range(23):
         started = time.perf_counter()
-        with torch.autocast("cpu", torch.bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=torch.ops.mkldnn._is_mkldnn_bf16_supported()):
             outputs = model(images.permute(0, 3, 1, 2))
         strides = [shape.stride for shape in network.head_shapes]
         loss = sum(head_loss(*each) for each in zip(outputs, targets, network.heads, strides, strict=True))
