@@ -311,7 +311,7 @@ def soak(rounds: int) -> None:
     """Linux only."""
     sources = {
         "50,000 images": ["--images", inputs.voc_images(50_000), "--no-draw"],
-        "108,000 frames, drawn and encoded": ["--video", inputs.video(360, 108_000)],
+        "108,000 frames, drawn and encoded": ["--video", inputs.video(360, 108_000), "--size", 128],
     }
     rows = []
     for name, source in sources.items():
