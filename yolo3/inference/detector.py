@@ -4,18 +4,22 @@ import logging
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
-from difflib import get_close_matches
 from functools import partial
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Unpack, overload
 
 import numpy as np
 from PIL import Image
 
-from yolo3.errors import Yolo3Error, counted, listed, require_fraction
+from yolo3.errors import Yolo3Error, counted, require_fraction
 from yolo3.inference.engines import Engine, EngineName, EngineSettings, Precision
 from yolo3.inference.engines.handle import EngineHandle
 from yolo3.inference.model_watch import ModelWatch
+from yolo3.inference.option_checks import (
+    chosen_classes,
+    refuse_a_class_as_a_file,
+    require_weights_of,
+    warn_of_differences,
+)
 from yolo3.inference.proposing import Job, Proposals, Proposer
 from yolo3.inference.selecting import Selection
 from yolo3.inference.tracking import Tracker
@@ -28,7 +32,6 @@ from yolo3.models.loading import ModelLike, ModelOptions, is_keras_model, load_n
 from yolo3.models.network import Network
 from yolo3.parallel import ordered_map
 from yolo3.structures.boxes import Doubles
-from yolo3.structures.class_names import pair_classes
 from yolo3.structures.detections import Detections
 from yolo3.visualize.drawing import draw
 
@@ -112,13 +115,13 @@ class YOLO:
         self._own_size = model_image_size in ((None, None), [None, None])
         size = None if self._own_size else model_image_size
         aliases: dict[str, Any] = {"cfg": cfg_path, "classes": classes_path, "anchors": anchors_path, "size": size}
-        _refuse_a_class_as_a_file(options.get("classes"))
+        refuse_a_class_as_a_file(options.get("classes"))
         network = load_network(model_path, **{**aliases, **options})
-        self.only = None if only is None else _chosen_classes(only, network.class_names)
+        self.only = None if only is None else chosen_classes(only, network.class_names)
         self._is_wanted = np.array([not self.only or name in self.only for name in network.class_names])
         if self._own_size and network.has_fixed_size:
             raise Yolo3Error(f"{network.name} is built for one input size, so it cannot run each image at its own")
-        _require_weights_of(self.thresholds, network)
+        require_weights_of(self.thresholds, network)
         self.network = network
         self._engine = EngineHandle(network, EngineSettings(engine, precision, many_images, use_gpu=bool(gpu_num)))
         if self._nms_inside:
@@ -128,7 +131,7 @@ class YOLO:
         self.anchors = np.array(self.network.anchors).reshape(-1, 2)
         self._picked_scores = self.thresholds.for_classes(self.class_names) if self.thresholds else None
         if self.thresholds:
-            _warn_of_differences(self.thresholds, self.setup, self.network)
+            warn_of_differences(self.thresholds, self.setup, self.network)
 
     @property
     def _nms_inside(self) -> Nms | None:
@@ -160,7 +163,7 @@ class YOLO:
     def take_weights(self, other: Network) -> None:
         """Goes on with the weights of a network that has the same layers."""
         network = self.network.with_weights_of(other)
-        _require_weights_of(self.thresholds, network)
+        require_weights_of(self.thresholds, network)
         self._engine.use(network)
         self.network = network
 
@@ -342,35 +345,6 @@ def frame_image(frame: SourceFrame) -> LoadedImage:
     return LoadedImage.of(frame.pixels)
 
 
-def _refuse_a_class_as_a_file(classes: object) -> None:
-    if isinstance(classes, str | Path) and not Path(classes).suffix and not Path(classes).exists():
-        raise Yolo3Error(f"{classes}: no such file; `classes` names a model's classes, and `only` keeps some of them")
-
-
-def _chosen_classes(only: str | Collection[str], class_names: Sequence[str]) -> list[str]:
-    """In the model's spelling and order."""
-    chosen = set()
-    for given in [only] if isinstance(only, str) else map(str, only):
-        is_one_name = pair_classes([given], class_names)[0] >= 0
-        for name in [given] if is_one_name else filter(None, map(str.strip, given.split(","))):
-            if (position := pair_classes([name], class_names)[0]) < 0:
-                near = get_close_matches(name, class_names) or [each for each in class_names if name in each.split()]
-                hint = f"did you mean {listed(map(repr, near))}?" if near else f"it has {listed(class_names, 20)}"
-                raise Yolo3Error(f"`only` names {name!r}, which the model does not have; {hint}")
-            chosen.add(position)
-    if not chosen:
-        raise Yolo3Error("`only` names no class; leave it out to keep all")
-    return [class_names[position] for position in sorted(chosen)]
-
-
-def _require_weights_of(thresholds: Thresholds | None, network: Network) -> None:
-    if thresholds and thresholds.is_for_other_weights(network.weights_id(), network.fingerprint()):
-        raise Yolo3Error(
-            f"the thresholds were picked for other weights than those of {network.name}; pick them again,"
-            ' or set their weights_id to "" to use them anyway'
-        )
-
-
 def _is_several(images: object) -> bool:
     if isinstance(images, np.ndarray):
         return images.ndim == 4
@@ -381,12 +355,3 @@ def _read_once(image: ImageLike) -> ImageLike:
     """An open file as its bytes, because a stream cannot be read twice."""
     file = as_image_file(image)
     return image if file is None else file
-
-
-def _warn_of_differences(thresholds: Thresholds, running: Setup, network: Network) -> None:
-    if not thresholds.detector:
-        return
-    for field in Setup.__struct_fields__:
-        before, now = getattr(thresholds.detector, field), getattr(running, field)
-        if before != now and not (field == "model" and thresholds.weights_id == network.weights_id() != ""):
-            log.warning("The thresholds were picked with %s %s, not %s, so the counts may differ.", field, before, now)
