@@ -40,7 +40,7 @@ def assert_final(outputs, expected, most=300):
         assert (np.abs(outputs["boxes"][0, outputs["class_ids"][0] == class_id] - box).max(axis=1) < 0.02).any()
 
 
-@pytest.mark.parametrize("to", ["onnx", *(pytest.param(to, marks=pytest.mark.slow) for to in list(NAMES)[1:])])
+@every_format
 @pytest.mark.parametrize("kind", KINDS)
 def test_each_kind_of_head(kind, to):
     text = KINDS[kind].replace("new_coords=1", "new_coords=1\nnms_kind=diounms")
@@ -149,7 +149,6 @@ def test_litert_in_three_precisions():
         np.testing.assert_allclose(yolo.detect(SQUARE, 0).scores[:3], exact.scores[:3], atol=0.05)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["detection", "new_coords"])
 def test_int8_litert_with_the_other_layers(kind):
     weights = write_model(Path(), KINDS[kind])
@@ -165,7 +164,6 @@ def test_int8_onnx_with_nms():
 
 
 @needs_data
-@pytest.mark.slow
 @every_format
 def test_tiny_keeps_its_map(to):
     export(DATA / "darknet/yolov3-tiny.weights", NAMES[to], to=to, nms=True, score=0.005)

@@ -120,7 +120,6 @@ def test_a_backbone(toy):
     assert np.array_equal(start.network.weights[0].kernel, next(iter(load_network(toy).weights)).kernel)
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("case", ["darknet-53", "mixed precision"])
 def test_a_step_lowers_the_loss(toy, case):
     draw_squares(images=2)
@@ -134,7 +133,6 @@ def test_a_step_lowers_the_loss(toy, case):
     assert model.get_layer("conv_0").compute_dtype == ("float32" if case == "darknet-53" else "float16")
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["tensorflow", "jax"])
 def test_the_gpu_path_on_two_processor_devices(toy, backend):
     """Distribution and mixed precision, as several GPUs would get them."""

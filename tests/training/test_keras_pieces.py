@@ -24,7 +24,6 @@ def squares(images=10):
     return load_dataset(yolo3.labels.split("set", ".", val=0.2, test=0))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["tensorflow", "jax", "torch"])
 def test_a_plain_fit_with_kerass_own_callbacks(toy, backend):
     if not find_spec(backend):

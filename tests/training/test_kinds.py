@@ -36,7 +36,6 @@ def test_it_overfits_a_few_images(kind, box_loss):
     assert evaluate("set", found, iou=0.8).map == 1
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["detection", "region"])
 def test_a_model_that_we_trained_gives_the_same_boxes_in_darknet(kind):
     draw_squares(images=120)
@@ -46,7 +45,6 @@ def test_a_model_that_we_trained_gives_the_same_boxes_in_darknet(kind):
     assert_same_in_darknet(result.best, np.stack([load_pixels(f"set/{image}.png") for image in range(4)]))
 
 
-@pytest.mark.slow
 def test_yolov1_is_fine_tuned_and_resumed(monkeypatch):
     draw_squares()
     weights = write_model(Path(), ALL_KINDS["rare detection"])

@@ -45,7 +45,6 @@ def trained(tmp_path_factory):
         return best.absolute(), Path("set").absolute()
 
 
-@pytest.mark.slow
 def test_the_pruned_model_is_narrower_as_good_and_runs_everywhere(cli, trained):
     model, data = trained
     said = cli("prune", "--model", model, "--data", data, "--speedup", 1.6, "--steps", 40)
@@ -64,7 +63,6 @@ def write_list(names):
     return "some.txt"
 
 
-@pytest.mark.slow
 def test_a_resumed_run_equals_an_unbroken_one(cli, trained, monkeypatch):
     command = ["prune", "--model", trained[0], "--data", trained[1], "--speedup", 1.1, "--steps", 2]
     cli(*command, "--output", "whole")
@@ -84,7 +82,6 @@ def test_a_resumed_run_equals_an_unbroken_one(cli, trained, monkeypatch):
     assert "not this run's model" in cli(*command, "--resume", status=1).err
 
 
-@pytest.mark.slow
 def test_it_says_so_when_every_cut_loses_too_much(cli, trained, monkeypatch):
     original = load_network(trained[0])
     monkeypatch.setattr(search.Search, "_map", lambda self, network: 0.9 if network.layers == original.layers else 0.88)
@@ -105,7 +102,6 @@ def without_learning(recover):
     return quickly
 
 
-@pytest.mark.slow
 def test_yolov1_on_jax():
     pytest.importorskip("jax")
     draw_squares()
